@@ -1,0 +1,207 @@
+package datasets
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxLineBytes = 1 << 20
+	// maxTitleLines is how far down the header may be.
+	maxTitleLines = 20
+)
+
+// Table is delimited text as people save it: any of four separators, a byte-order mark, a title
+// above the header, empty rows, spaces round cells.
+type Table struct {
+	Name string
+	// Unquoted makes a quotation mark an ordinary character.
+	Unquoted  bool
+	lines     *bufio.Scanner
+	line      int
+	separator string
+	cells     []string
+	err       error
+}
+
+// Header lists a table's column names as written.
+type Header []string
+
+// Column returns the position of the named column in any letter case, or -1.
+func (h Header) Column(name string) int {
+	return slices.IndexFunc(h, func(cell string) bool { return strings.EqualFold(cell, name) })
+}
+
+// Has reports whether there is such a column.
+func (h Header) Has(name string) bool { return h.Column(name) >= 0 }
+
+func newTable(name string, content io.Reader) *Table {
+	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxLineBytes)
+	lines.Split(splitLines)
+	return &Table{Name: name, lines: lines}
+}
+
+// splitLines is bufio.ScanLines that also ends a line at a lone CR, as Excel for Mac writes.
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	advance, line, err := bufio.ScanLines(data, atEOF)
+	if advance == 0 && len(data) > 0 {
+		line = data[:len(data)-1] // The last byte may be half of a CRLF.
+	}
+	if end := slices.Index(line, '\r'); end >= 0 {
+		return end + 1, line[:end], nil
+	}
+	if advance == 0 {
+		line = nil
+	}
+	return advance, line, err
+}
+
+// FindHeader reads up to the first line that has one of the telling columns.
+func (t *Table) FindHeader(telling ...string) (Header, error) {
+	return t.FindHeaderFunc("a column "+telling[0], func(header Header) bool { return slices.ContainsFunc(telling, header.Has) })
+}
+
+// FindHeaderFunc reads up to the first line that isHeader accepts; wanted describes that line.
+func (t *Table) FindHeaderFunc(wanted string, isHeader func(Header) bool) (Header, error) {
+	for t.line < maxTitleLines && t.scan() {
+		var widest Header
+		var separator string
+		for _, t.separator = range []string{",", "\t", ";", "|"} {
+			if t.split(t.lines.Text()) == nil && len(t.cells) > len(widest) && isHeader(t.cells) {
+				widest, separator = slices.Clone(t.cells), t.separator
+			}
+		}
+		if widest != nil {
+			t.separator = separator
+			return widest, nil
+		}
+	}
+	if t.err != nil {
+		return nil, t.err
+	}
+	return nil, fmt.Errorf("%s: row 1: no header with %s; see docs/files.md for the formats", t.Name, wanted)
+}
+
+// Require returns the positions of columns that must each be there once.
+func (t *Table) Require(header Header, names ...string) ([]int, error) {
+	positions := make([]int, len(names))
+	for i, name := range names {
+		if positions[i] = header.Column(name); positions[i] < 0 {
+			return nil, t.Errorf("the header has no column %s", name)
+		}
+		if header[positions[i]+1:].Has(name) {
+			return nil, t.Errorf("the header has two columns %s", name)
+		}
+	}
+	return positions, nil
+}
+
+// Rows yields each row that is neither empty nor the header again, until the end or an error,
+// which Err then returns. A row is valid until the next.
+func (t *Table) Rows(header Header) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for t.err == nil && t.scan() {
+			if err := t.split(t.lines.Text()); err != nil {
+				t.Fail("%v", err)
+				return
+			}
+			if !slices.ContainsFunc(t.cells, isFilled) || slices.Equal(t.cells, header) {
+				continue
+			}
+			if !t.Unquoted && slices.ContainsFunc(t.cells[min(len(header), len(t.cells)):], isFilled) {
+				t.Fail("%d cells, but the header has %d", len(t.cells), len(header))
+				return
+			}
+			if !yield(t.cells) {
+				return
+			}
+		}
+	}
+}
+
+func isFilled(cell string) bool { return cell != "" }
+
+// Cell returns a cell of the current row; one that the row or the header lacks is empty.
+func (t *Table) Cell(column int) string {
+	if column < 0 || column >= len(t.cells) {
+		return ""
+	}
+	return t.cells[column]
+}
+
+// Number parses a cell of the current row. A failure ends Rows.
+func (t *Table) Number(header Header, column int) float64 {
+	text := t.Cell(column)
+	value, err := strconv.ParseFloat(text, 64)
+	if whole, fraction, found := strings.Cut(text, ","); err != nil && found {
+		// Where commas also separate cells, 1,234 may as well be a thousand and more.
+		if t.separator == "," && len(fraction) == 3 && whole != "0" && len(whole) <= 3 {
+			t.Fail("%s is %q, which may have a decimal comma or a thousands separator; write plain numbers", header[column], text)
+		}
+		value, err = strconv.ParseFloat(whole+"."+fraction, 64)
+	}
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
+		t.Fail("%s is %.40q, not a number", header[column], text)
+	}
+	return value
+}
+
+// Line is the current row's number, counted from 1.
+func (t *Table) Line() int { return t.line }
+
+// Errorf makes an error that names the file and the current row.
+func (t *Table) Errorf(format string, arguments ...any) error {
+	return fmt.Errorf("%s: row %d: %s", t.Name, t.line, fmt.Sprintf(format, arguments...))
+}
+
+// Fail ends Rows with an error about the current row, unless there is one already.
+func (t *Table) Fail(format string, arguments ...any) {
+	if t.err == nil {
+		t.err = t.Errorf(format, arguments...)
+	}
+}
+
+// Err is what ended Rows early, if anything did.
+func (t *Table) Err() error { return t.err }
+
+func (t *Table) scan() bool {
+	t.line++
+	more := t.lines.Scan()
+	if err := t.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		t.Fail("the line is over the limit of 1 MiB")
+	} else if err != nil {
+		t.Fail("%v", err)
+	}
+	return more && t.err == nil
+}
+
+func (t *Table) split(line string) error {
+	if t.Unquoted || !strings.Contains(line, `"`) {
+		t.cells = slices.AppendSeq(t.cells[:0], strings.SplitSeq(line, t.separator))
+	} else {
+		// A reader a line, so that an unclosed quote cannot swallow the rows after it.
+		reader := csv.NewReader(strings.NewReader(line))
+		reader.Comma, reader.TrimLeadingSpace = rune(t.separator[0]), t.separator != "\t"
+		cells, err := reader.Read()
+		if err != nil {
+			return errors.Unwrap(err)
+		}
+		t.cells = cells
+	}
+	for i, cell := range t.cells {
+		t.cells[i] = strings.TrimSpace(cell)
+	}
+	return nil
+}

@@ -1,0 +1,7 @@
+version: v2
+inputs:
+  - directory: schemas
+plugins:
+  - local: [go, tool, protoc-gen-go]
+    out: schemas
+    opt: paths=source_relative

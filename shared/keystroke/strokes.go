@@ -1,0 +1,84 @@
+package keystroke
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"keyprint/schemas"
+)
+
+// WindowKeys is the number of keys in a full window.
+const WindowKeys = 50
+
+const (
+	// unknownMS marks a hold or gap that could not be measured.
+	unknownMS = -1
+	// longestMS caps holds and gaps: beyond it a pause says nothing more about the typist.
+	longestMS = 5000
+)
+
+// SortByPress puts keys in the order pressed. Recorders report a key on release, so rollover
+// reorders them.
+func SortByPress(keys []Key) {
+	slices.SortStableFunc(keys, func(a, b Key) int { return cmp.Compare(a.Press, b.Press) })
+}
+
+// Append times key against the timeline and adds it to strokes. No absolute time is kept.
+func Append(strokes *schemas.Strokes, timeline *schemas.Timeline, key Key) {
+	hold, gap := duration(key.Press, key.Release), float32(unknownMS)
+	if timeline.Started {
+		gap = duration(timeline.LastPressMs, key.Press)
+	}
+	switch {
+	case key.Class == Modifier:
+		timeline.ShortcutUntilMs = key.Press + float64(hold)
+		timeline.ShortcutFollows = hold <= 0
+	case gap >= 0 && (timeline.ShortcutFollows || key.Press < timeline.ShortcutUntilMs):
+		key.Class = Modifier
+		timeline.ShortcutFollows = false
+	case gap < 0:
+		timeline.ShortcutUntilMs, timeline.ShortcutFollows = key.Press, false
+	}
+	timeline.Started, timeline.LastPressMs = true, key.Press
+
+	if key.Code != 0 || len(strokes.Codes) > 0 {
+		withheld := make([]byte, len(strokes.Classes)-len(strokes.Codes))
+		strokes.Codes = append(append(strokes.Codes, withheld...), key.Code)
+	}
+	strokes.Classes = append(strokes.Classes, byte(key.Class))
+	strokes.HoldMs = append(strokes.HoldMs, hold)
+	strokes.GapMs = append(strokes.GapMs, gap)
+}
+
+// Time converts keys that share one clock.
+func Time(keys []Key) *schemas.Strokes {
+	strokes, timeline := &schemas.Strokes{}, &schemas.Timeline{}
+	for _, key := range keys {
+		Append(strokes, timeline, key)
+	}
+	return strokes
+}
+
+func duration(from, to float64) float32 {
+	if elapsed := to - from; elapsed >= 0 {
+		return float32(min(elapsed, longestMS))
+	}
+	return unknownMS
+}
+
+// CheckStrokes reports why strokes from outside this process cannot be used, if they cannot.
+func CheckStrokes(strokes *schemas.Strokes) error {
+	count := len(strokes.GetClasses())
+	if len(strokes.GetHoldMs()) != count || len(strokes.GetGapMs()) != count ||
+		(len(strokes.GetCodes()) != 0 && len(strokes.GetCodes()) != count) {
+		return errors.New("the strokes' columns differ in length")
+	}
+	measurable := func(ms float32) bool { return ms >= unknownMS && ms <= longestMS }
+	for i := range count {
+		if !Class(strokes.Classes[i]).Valid() || !measurable(strokes.HoldMs[i]) || !measurable(strokes.GapMs[i]) {
+			return errors.New("a stroke's class or time is out of range")
+		}
+	}
+	return nil
+}
