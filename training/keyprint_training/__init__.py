@@ -1,0 +1,1 @@
+"""Trains TypeFormer and exports it for Keyprint. Features and metrics come from the Go program."""

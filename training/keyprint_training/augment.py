@@ -1,0 +1,75 @@
+"""Varies windows as people, days and browsers do. Input is [people, windows, length, features]."""
+
+import torch
+from torch import Tensor
+
+from .corpus import HOLD, INTER_KEY, KEY, PRESS, RELEASE
+from .network import CLASS_SLOTS, KEY_SCALE
+from .presets import Recipe
+
+CLOCK_TICKS = torch.tensor([0.0001, 0.0001, 0.001, 0.004, 0.008, 0.010, 0.015625, 0.015625, 1 / 60])
+LONGEST_PAUSE = 5.0
+
+
+def augment(windows: Tensor, recipe: Recipe) -> Tensor:
+    people, count, length, _ = windows.shape
+    per_person, per_window = (people, 1, 1), (people, count, 1)
+    hold, gap, key = windows[..., HOLD], windows[..., PRESS], windows[..., KEY]
+    linked = (gap != 0) | (windows[..., INTER_KEY] != 0)
+
+    # One scale a group makes new people without undoing the matching; one a window is their mood.
+    def per_group(spread: float) -> Tensor:
+        return scale(per_person, spread)[torch.arange(people) // recipe.matched_group]
+
+    new_hold = hold * per_group(0.12) * scale(per_window, recipe.window_hold)
+    new_gap = gap * per_group(0.12) * scale(per_window, recipe.window_tempo)
+    # How long and how often someone stops depends on the task: copying has few pauses, composing many.
+    pause_weight = 1 + recipe.pause_change * (1.5 * torch.rand(per_window) - 1)
+    longer_than_usual = (new_gap / usual_gap(new_gap)).clamp(min=1)
+    new_gap = new_gap * longer_than_usual ** (pause_weight - 1)
+    if recipe.habits:
+        hand = (key * KEY_SCALE).round().long().clamp(max=CLASS_SLOTS - 1)
+        person = torch.arange(people)[:, None, None]
+        new_hold = new_hold * scale((people, CLASS_SLOTS), recipe.habits)[person, hand]
+        new_gap = new_gap * scale((people, CLASS_SLOTS, CLASS_SLOTS), recipe.habits)[person, hand.roll(1, -1), hand]
+    pauses = torch.rand(gap.shape) < 0.06 * torch.rand(per_window) ** 2
+    new_gap = (new_gap + pauses * 0.6 * scale(gap.shape, 1.0)).clamp(max=LONGEST_PAUSE)
+
+    own_clock = torch.rand(per_person) < recipe.clock_per_window
+    tick = torch.where(own_clock, draw_tick(per_window), draw_tick(per_person))
+    press = new_gap.cumsum(-1) + torch.rand(per_window)
+    # Jitter hides the grid of the keyboard's own clock, which would give its owner away.
+    release = (press + new_hold + recipe.jitter * torch.randn(gap.shape)).div(tick).floor() * tick
+    press = (press + recipe.jitter * torch.randn(gap.shape)).div(tick).floor() * tick
+
+    # Moving a press or a release moves each latency that starts or ends there by as much.
+    old_press = gap.cumsum(-1)
+    press_shift, release_shift = press - old_press, release - (old_press + hold)
+    varied = windows.clone()
+    varied[..., HOLD] += release_shift - press_shift
+    varied[..., INTER_KEY] += press_shift - release_shift.roll(1, -1)
+    varied[..., PRESS] += press_shift - press_shift.roll(1, -1)
+    varied[..., RELEASE] += release_shift - release_shift.roll(1, -1)
+
+    # Forms are typed in bursts, and a session's last window is short.
+    linked &= torch.rand(gap.shape) > 0.1 * (torch.rand(per_window) < 0.15)
+    varied[..., INTER_KEY:KEY] *= linked[..., None]
+    kept = torch.where(torch.rand(per_window) < 0.2, torch.randint(length // 3, length, per_window), length)
+    if recipe.mirror:
+        hand = (key * KEY_SCALE).round()
+        swap = (torch.rand(per_person) < 0.5) & (hand >= 1) & (hand <= 2)
+        varied[..., KEY] = torch.where(swap, (3 - hand) / KEY_SCALE, key)
+    return varied * ((torch.arange(length) < kept) & (key > 0))[..., None]
+
+
+def usual_gap(gaps: Tensor) -> Tensor:
+    """The gap beyond which a person has stopped: half as long again as their median."""
+    return 1.5 * gaps.flatten(1).median(dim=1).values.clamp(min=0.05)[:, None, None]
+
+
+def scale(size: tuple[int, ...], spread: float) -> Tensor:
+    return torch.exp(spread * torch.randn(size))
+
+
+def draw_tick(size: tuple[int, ...]) -> Tensor:
+    return CLOCK_TICKS[torch.randint(len(CLOCK_TICKS), size)]

@@ -1,0 +1,97 @@
+"""The two presets: the network's sizes and how it is trained."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The network. The defaults are the paper's; its symbols are in the comments."""
+
+    length: int = 50  # L
+    alphabet: Literal["classes", "identities"] = "identities"
+    stem: Literal["linear", "gated"] = "linear"
+    width: int = 50  # D
+    gaussians: int = 20  # G
+    layers_before: int = 9  # N
+    recurrent_layers: int = 2  # R
+    layers_after: int = 1  # M
+    heads: int = 10  # F
+    channel_layers: int = 1  # H
+    channel_heads: int = 5
+    scales: tuple[int, ...] = (1, 3, 5)
+    merge: Literal["mean", "concatenate"] = "mean"
+    blocks: int = 2
+    states: int = 10
+    head_kernels: tuple[int, ...] = (128, 32)
+    head_units: int = 50
+    channel_head_units: int = 50
+    output: Literal["sigmoid", "unit"] = "sigmoid"
+    embedding: int = 64  # S
+    dropout: float = 0.1
+    head_dropout: float = 0.5
+    temporal_branch: bool = True
+    channel_branch: bool = True
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The training. The defaults are the paper's: 1,000 epochs of 30 batches."""
+
+    steps: int = 30_000
+    loss: Literal["triplet", "prototype"] = "triplet"
+    people: int = 342  # Three windows a triplet: the paper's 1,024 sequences a batch.
+    windows: int = 2
+    crop: Literal["start", "random"] = "start"
+    optimiser: Literal["adam", "adamw", "muon"] = "adam"
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    margin: float = 1.0
+    temperature: float = 0.1
+    augment: bool = False
+    matched_group: int = 1
+    window_tempo: float = 0.06
+    window_hold: float = 0.04
+    clock_per_window: float = 0.5
+    mirror: bool = False
+    pause_change: float = 0.0
+    habits: float = 0.0
+    jitter: float = 0.0
+    candidates: int = 1
+
+
+PRESETS: dict[str, tuple[Shape, Recipe]] = {
+    "paper": (Shape(), Recipe()),
+    "default": (
+        Shape(
+            alphabet="classes",
+            stem="gated",
+            width=64,
+            layers_before=1,
+            recurrent_layers=1,
+            layers_after=0,
+            heads=4,
+            channel_heads=2,
+            scales=(1, 3),
+            merge="concatenate",
+            states=4,
+            head_kernels=(1,),
+            head_units=192,
+            channel_head_units=16,
+            output="unit",
+            dropout=0.0,
+            head_dropout=0.0,
+        ),
+        Recipe(
+            loss="prototype",
+            people=128,
+            windows=2,
+            crop="random",
+            optimiser="muon",
+            learning_rate=5e-3,
+            weight_decay=0.05,
+            margin=0.0,
+            augment=True,
+        ),
+    ),
+}
