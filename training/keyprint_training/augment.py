@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from .corpus import HOLD, INTER_KEY, KEY, PRESS, RELEASE
-from .network import CLASS_SLOTS, KEY_SCALE
 from .presets import Recipe
 
 CLOCK_TICKS = torch.tensor([0.0001, 0.0001, 0.001, 0.004, 0.008, 0.010, 0.015625, 0.015625, 1 / 60])
@@ -17,25 +16,17 @@ def augment(windows: Tensor, recipe: Recipe) -> Tensor:
     hold, gap, key = windows[..., HOLD], windows[..., PRESS], windows[..., KEY]
     linked = (gap != 0) | (windows[..., INTER_KEY] != 0)
 
-    # One scale a group makes new people without undoing the matching; one a window is their mood.
-    def per_group(spread: float) -> Tensor:
-        return scale(per_person, spread)[torch.arange(people) // recipe.matched_group]
-
-    new_hold = hold * per_group(0.12) * scale(per_window, recipe.window_hold)
-    new_gap = gap * per_group(0.12) * scale(per_window, recipe.window_tempo)
+    # One scale a person makes new people; one a window is their mood.
+    new_hold = hold * scale(per_person, 0.12) * scale(per_window, 0.04)
+    new_gap = gap * scale(per_person, 0.12) * scale(per_window, 0.06)
     # How long and how often someone stops depends on the task: copying has few pauses, composing many.
     pause_weight = 1 + recipe.pause_change * (1.5 * torch.rand(per_window) - 1)
     longer_than_usual = (new_gap / usual_gap(new_gap)).clamp(min=1)
     new_gap = new_gap * longer_than_usual ** (pause_weight - 1)
-    if recipe.habits:
-        hand = (key * KEY_SCALE).round().long().clamp(max=CLASS_SLOTS - 1)
-        person = torch.arange(people)[:, None, None]
-        new_hold = new_hold * scale((people, CLASS_SLOTS), recipe.habits)[person, hand]
-        new_gap = new_gap * scale((people, CLASS_SLOTS, CLASS_SLOTS), recipe.habits)[person, hand.roll(1, -1), hand]
     pauses = torch.rand(gap.shape) < 0.06 * torch.rand(per_window) ** 2
     new_gap = (new_gap + pauses * 0.6 * scale(gap.shape, 1.0)).clamp(max=LONGEST_PAUSE)
 
-    own_clock = torch.rand(per_person) < recipe.clock_per_window
+    own_clock = torch.rand(per_person) < 0.5
     tick = torch.where(own_clock, draw_tick(per_window), draw_tick(per_person))
     press = new_gap.cumsum(-1) + torch.rand(per_window)
     # Jitter hides the grid of the keyboard's own clock, which would give its owner away.
@@ -55,10 +46,6 @@ def augment(windows: Tensor, recipe: Recipe) -> Tensor:
     linked &= torch.rand(gap.shape) > 0.1 * (torch.rand(per_window) < 0.15)
     varied[..., INTER_KEY:KEY] *= linked[..., None]
     kept = torch.where(torch.rand(per_window) < 0.2, torch.randint(length // 3, length, per_window), length)
-    if recipe.mirror:
-        hand = (key * KEY_SCALE).round()
-        swap = (torch.rand(per_person) < 0.5) & (hand >= 1) & (hand <= 2)
-        varied[..., KEY] = torch.where(swap, (3 - hand) / KEY_SCALE, key)
     return varied * ((torch.arange(length) < kept) & (key > 0))[..., None]
 
 

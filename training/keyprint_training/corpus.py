@@ -24,9 +24,6 @@ class Corpus:
         self.session_starts = self.session_keys.cumsum(0) - self.session_keys
         self.person_sessions = torch.unique_consecutive(rows[self.session_starts, 0], return_counts=True)[1]
         self.person_starts = self.person_sessions.cumsum(0) - self.person_sessions
-        self.habits = torch.stack(
-            [typical_timing(keys) for keys in self.features.split(torch.bincount(rows[:, 0].long()).tolist())]
-        )
 
     @classmethod
     def read(cls, keyprint: str, paths: list[Path], alphabet: str) -> "Corpus":
@@ -34,22 +31,9 @@ class Corpus:
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
         return cls(torch.from_numpy(np.frombuffer(printed, dtype="<f4").reshape(-1, 2 + FEATURES).copy()))
 
-    def choose_people(self, recipe: Recipe) -> Tensor:
-        """Draws groups of people with a similar hold and tempo, who can only be told apart by more."""
-        everyone = len(self.habits)
-        if recipe.matched_group == 1 or everyone < 4 * recipe.people:
-            return torch.randperm(everyone)[: recipe.people]
-        blurred = self.habits + 0.05 * torch.randn_like(self.habits)
-        distances = torch.cdist(blurred[torch.randperm(everyone)[: recipe.people // recipe.matched_group]], blurred)
-        groups = []
-        for from_anchor in distances:
-            groups.append(from_anchor.topk(recipe.matched_group, largest=False).indices)
-            distances[:, groups[-1]] = torch.inf
-        return torch.cat(groups)
-
     def sample(self, recipe: Recipe, length: int) -> Tensor:
         """Returns [people, windows, length, features]."""
-        people = self.choose_people(recipe)[:, None]
+        people = torch.randperm(len(self.person_starts))[: recipe.people, None]
         # Consecutive sessions from a random one on, so that a person's windows differ where they can.
         turns = torch.randint(1 << 30, people.shape) + torch.arange(recipe.windows * recipe.candidates)
         sessions = self.person_starts[people] + turns % self.person_sessions[people]
@@ -68,8 +52,3 @@ def most_unlike(windows: Tensor, count: int) -> Tensor:
     halting = (corrections | (windows[..., PRESS] > 0.4) | (windows[..., KEY] == 0)).sum(dim=-1)
     kept = halting.argsort(dim=1)[:, torch.linspace(0, windows.shape[1] - 1, count).long()]
     return windows[torch.arange(len(windows))[:, None], kept]
-
-
-def typical_timing(keys: Tensor) -> Tensor:
-    """The logarithms of a person's median hold and press latency."""
-    return keys[:, [HOLD, PRESS]].median(dim=0).values.clamp(min=0.01).log()

@@ -49,15 +49,9 @@ class Recipe:
     margin: float = 1.0
     temperature: float = 0.1
     augment: bool = False
-    matched_group: int = 1
-    window_tempo: float = 0.06
-    window_hold: float = 0.04
-    clock_per_window: float = 0.5
-    mirror: bool = False
-    pause_change: float = 0.0
-    habits: float = 0.0
-    jitter: float = 0.0
-    candidates: int = 1
+    pause_change: float = 0.0  # How far a window's pauses may shrink or grow.
+    jitter: float = 0.0  # Seconds of noise on each press and release.
+    candidates: int = 1  # Crops drawn for each window that is kept.
 
 
 PRESETS: dict[str, tuple[Shape, Recipe]] = {
@@ -83,15 +77,19 @@ PRESETS: dict[str, tuple[Shape, Recipe]] = {
             head_dropout=0.0,
         ),
         Recipe(
+            steps=13_500,
             loss="prototype",
-            people=128,
-            windows=2,
+            people=85,
+            windows=3,
             crop="random",
             optimiser="muon",
             learning_rate=5e-3,
             weight_decay=0.05,
             margin=0.0,
             augment=True,
+            pause_change=0.5,
+            jitter=0.001,
+            candidates=2,
         ),
     ),
 }
