@@ -35,3 +35,9 @@ func ParseDevice(name string) (Device, error) {
 
 // Name is the kind of device as ParseDevice reads it.
 func (d Device) Name() string { return strings.ToLower(d.String()) }
+
+// Name is the state as the API and alerts write it.
+func (r Risk) Name() string { return strings.ToLower(r.String()) }
+
+// Name is the outcome as the API and alerts write it.
+func (o Score_Outcome) Name() string { return strings.ToLower(o.String()) }

@@ -77,7 +77,7 @@ PRESETS: dict[str, tuple[Shape, Recipe]] = {
             head_dropout=0.0,
         ),
         Recipe(
-            steps=13_500,
+            steps=32_000,
             loss="prototype",
             people=85,
             windows=3,

@@ -1,0 +1,75 @@
+package schemas
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// Version is the format of every record and stored state that this program writes.
+const Version = 1
+
+// Limits on what one record carries.
+const (
+	MaxBatchKeys  = 500
+	MaxPhraseKeys = 64
+	MinPhraseKeys = 4
+)
+
+// ErrNoEvent reports a record that says nothing, or nothing that this version knows.
+var ErrNoEvent = errors.New("the record holds no event of a known kind")
+
+// Check reports why a record with this envelope cannot be processed, if it cannot.
+func (e *Envelope) Check() error {
+	if e.GetVersion() != Version {
+		return fmt.Errorf("the record's version is %d; this program reads %d", e.GetVersion(), Version)
+	}
+	return CheckName("user", e.GetUser())
+}
+
+// Check reports why typing from this source cannot be processed, if it cannot.
+func (s *Source) Check() error {
+	if _, known := Device_name[int32(s.GetDevice())]; !known {
+		return fmt.Errorf("device %d is unknown", s.GetDevice())
+	}
+	return CheckName("session", s.GetSession())
+}
+
+// Vouched reports whether the host application stands for the typist being the owner.
+func (s *Source) Vouched() bool { return s.GetVouchedAtMs() > 0 }
+
+// Check reports why the phrase cannot be processed, if it cannot.
+func (p *Phrase) Check() error {
+	if count := len(p.TimingsMs); count > 0 && (count%2 == 0 || count < 2*MinPhraseKeys-1 || count >= 2*MaxPhraseKeys) {
+		return fmt.Errorf("a phrase has %d to %d keys", MinPhraseKeys, MaxPhraseKeys)
+	}
+	if slices.ContainsFunc(p.TimingsMs, func(ms float32) bool { return ms < 0 || !Finite(ms) }) {
+		return errors.New("a phrase's timing is out of range")
+	}
+	return cmp.Or(CheckName("phrase", p.Name), CheckName("attempt", p.Attempt))
+}
+
+// Finite reports whether every value is a number.
+func Finite(values ...float32) bool {
+	return !slices.ContainsFunc(values, func(v float32) bool { return math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) })
+}
+
+// Ready reports whether free text on the device has a profile to be compared with.
+func (p *ProfileSummary) Ready(device Device) bool {
+	return slices.ContainsFunc(p.GetParts(), func(part *ProfileSummary_Part) bool {
+		return part.Ready && part.Device == device && part.Phrase == ""
+	})
+}
+
+// Encode marshals a message whose strings have passed CheckName, the only way that it could fail.
+func Encode(message proto.Message) []byte {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+	if err != nil {
+		panic(err)
+	}
+	return encoded
+}

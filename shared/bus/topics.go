@@ -1,0 +1,34 @@
+package bus
+
+import "time"
+
+// The topics on a keystroke's path.
+const (
+	Keystrokes  = "keyprint.keystrokes"
+	Windows     = "keyprint.windows"
+	Scores      = "keyprint.scores"
+	Alerts      = "keyprint.alerts"
+	DeadLetters = "keyprint.dead-letters"
+)
+
+// Retention is how long those topics keep a record.
+const Retention = 7 * 24 * time.Hour
+
+// Topic describes a topic to be created.
+type Topic struct {
+	Name string
+	// Compacted topics keep each key's last record for ever.
+	Compacted bool
+	// Derived topics hold what a stage would make again after a crash. A back end that loses
+	// writes only from the last one backwards need not wait for its disk to publish them.
+	Derived bool
+}
+
+// Path lists the topics on a keystroke's path.
+var Path = []Topic{
+	{Name: Keystrokes},
+	{Name: Windows, Derived: true},
+	{Name: Scores, Derived: true},
+	{Name: Alerts, Derived: true},
+	{Name: DeadLetters, Derived: true},
+}

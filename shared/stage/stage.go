@@ -1,0 +1,72 @@
+// Package stage runs a pure step over a topic: it reads, batches, publishes, saves and commits, so
+// that delivery is at least once and effects are once.
+package stage
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"keyprint/schemas"
+	"keyprint/shared/bus"
+	"keyprint/shared/store"
+)
+
+// Input is a record on the path.
+type Input interface {
+	proto.Message
+	GetEnvelope() *schemas.Envelope
+}
+
+// Turn is one input with its user's state. Turns of one user share the state.
+type Turn[S proto.Message, I Input] struct {
+	State S
+	Input I
+	// The step sets these.
+	Outputs []bus.Record
+	Changed bool
+}
+
+// Stage defines a step from one topic to the next, with a state S for each user.
+type Stage[S proto.Message, I Input] struct {
+	Name, From, To string
+	// Check refuses an input that can never succeed.
+	Check func(I) error
+	// Step takes the turns in order, changing their states in place. It reads nothing else that varies.
+	Step func([]Turn[S, I])
+
+	// Aliases, if set, lists other names that a state can be found under.
+	Aliases func(S) []string
+	// Split, if set, parts a state into what every turn needs and an archive, which is loaded
+	// only for the turns that NeedsArchive picks. No other turn may change the state.
+	Split        func(S) (cached, archive S)
+	NeedsArchive func(S, I) bool
+}
+
+// Run processes the partitions that this replica is assigned until ctx ends.
+func (s Stage[S, I]) Run(ctx context.Context, topics bus.Bus, states store.Store) error {
+	return topics.Consume(ctx, "keyprint."+s.Name, s.From, func(ctx context.Context, claim bus.Claim) {
+		var current *worker[S, I]
+		bus.Follow(ctx, topics, claim, func(records []bus.Record) (err error) {
+			if current == nil {
+				if current, err = newWorker(ctx, s, topics, states, claim.Number); err != nil {
+					return err
+				}
+			}
+			if err = current.process(ctx, records); err != nil {
+				current = nil // Its states are ahead of what was published or saved.
+			}
+			return err
+		})
+	})
+}
+
+// Output makes the record that carries message to the next stage.
+func Output(message Input) bus.Record {
+	return bus.Record{Key: []byte(message.GetEnvelope().User), Value: schemas.Encode(message)}
+}
+
+func empty[M proto.Message]() M {
+	var message M
+	return message.ProtoReflect().Type().New().Interface().(M)
+}

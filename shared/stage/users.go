@@ -1,0 +1,104 @@
+package stage
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"google.golang.org/protobuf/proto"
+
+	"keyprint/schemas"
+	"keyprint/shared/store"
+)
+
+const (
+	// memoryBytes bounds the encoded size of the states that a stage keeps, over all partitions.
+	memoryBytes = 24 << 20
+	// overheadBytes is charged for each user, so that those without a state count too.
+	overheadBytes = 256
+)
+
+// users keeps a partition's recently used states decoded. Between batches they equal the stored
+// ones, so any may be dropped.
+type users[S proto.Message] struct {
+	states        store.Store
+	shard         store.Shard
+	recent        *simplelru.LRU[string, *user[S]]
+	bytes, budget int
+}
+
+type user[S proto.Message] struct {
+	key   string
+	state S
+	// position is the offset of the last input that changed the state.
+	position int64
+	// whole says that the state includes its archive.
+	whole bool
+	bytes int
+}
+
+func newUsers[S proto.Message](states store.Store, shard store.Shard, partitions int) *users[S] {
+	recent, _ := simplelru.NewLRU[string, *user[S]](math.MaxInt, nil) // Bounded by bytes instead.
+	return &users[S]{states: states, shard: shard, recent: recent, budget: memoryBytes / partitions}
+}
+
+func (u *users[S]) get(name string) *user[S] {
+	found, _ := u.recent.Get(name)
+	return found
+}
+
+func (u *users[S]) load(ctx context.Context, wanted map[string]bool, withArchives bool) error {
+	if len(wanted) == 0 {
+		return nil
+	}
+	var names, keys []string
+	for name := range wanted {
+		names, keys = append(names, name), append(keys, u.states.Key(name))
+	}
+	loaded, err := u.shard.Load(ctx, keys, withArchives)
+	if err != nil {
+		return err
+	}
+	for i, stored := range loaded {
+		found := u.get(names[i])
+		if found == nil {
+			found = &user[S]{key: keys[i]}
+			u.recent.Add(names[i], found)
+		}
+		found.state, found.position, found.whole = empty[S](), -1, withArchives || stored == nil
+		if u.weigh(found, stored); stored == nil {
+			continue
+		}
+		// Two encodings end to end are the encoding of their union.
+		if err := proto.Unmarshal(slices.Concat(stored.State, stored.Archive), found.state); err != nil {
+			return fmt.Errorf("the state under %s is damaged: %w", keys[i], err)
+		}
+		found.position = stored.Position
+	}
+	return nil
+}
+
+// save ends a batch.
+func (u *users[S]) save(ctx context.Context, changed map[string]*schemas.StoredState) error {
+	byKey := make(map[string]*schemas.StoredState, len(changed))
+	for name, stored := range changed {
+		found := u.get(name)
+		byKey[found.key] = stored
+		u.weigh(found, stored)
+	}
+	for u.bytes > u.budget {
+		_, oldest, _ := u.recent.RemoveOldest()
+		u.bytes -= oldest.bytes
+	}
+	if len(byKey) == 0 {
+		return nil
+	}
+	return u.shard.Save(ctx, byKey)
+}
+
+func (u *users[S]) weigh(found *user[S], stored *schemas.StoredState) {
+	bytes := overheadBytes + len(stored.GetState()) + len(stored.GetArchive())
+	u.bytes, found.bytes = u.bytes+bytes-found.bytes, bytes
+}
