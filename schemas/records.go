@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -20,6 +21,13 @@ const (
 	MinPhraseKeys = 4
 )
 
+// RememberedAttempts is how many of a user's latest phrase attempts can be repeated for their answer.
+const RememberedAttempts = 16
+
+// Patience is how long a batch waits for an earlier one, and so how long after a user's last batch
+// ingest sends a Tick.
+const Patience = 10 * time.Second
+
 // ErrNoEvent reports a record that says nothing, or nothing that this version knows.
 var ErrNoEvent = errors.New("the record holds no event of a known kind")
 
@@ -31,10 +39,16 @@ func (e *Envelope) Check() error {
 	return CheckName("user", e.GetUser())
 }
 
+// ErrNoCounter reports a record after the windower that could not be told from its repeats.
+var ErrNoCounter = errors.New("the record has no counter")
+
 // Check reports why typing from this source cannot be processed, if it cannot.
 func (s *Source) Check() error {
 	if _, known := Device_name[int32(s.GetDevice())]; !known {
 		return fmt.Errorf("device %d is unknown", s.GetDevice())
+	}
+	if s.GetVouchedAtMs() < 0 {
+		return errors.New("the time of vouching is negative")
 	}
 	return CheckName("session", s.GetSession())
 }

@@ -82,3 +82,16 @@ func CheckStrokes(strokes *schemas.Strokes) error {
 	}
 	return nil
 }
+
+// Cut splits strokes into windows of so many keys; the last may be shorter. They share its memory.
+func Cut(strokes *schemas.Strokes, keys int) (windows []*schemas.Strokes) {
+	for from := 0; from < len(strokes.Classes); from += keys {
+		to := min(from+keys, len(strokes.Classes))
+		window := &schemas.Strokes{Classes: strokes.Classes[from:to], HoldMs: strokes.HoldMs[from:to], GapMs: strokes.GapMs[from:to]}
+		if len(strokes.Codes) > 0 {
+			window.Codes = strokes.Codes[from:to]
+		}
+		windows = append(windows, window)
+	}
+	return windows
+}

@@ -19,21 +19,23 @@ type Input interface {
 }
 
 // Turn is one input with its user's state. Turns of one user share the state.
-type Turn[S proto.Message, I Input] struct {
+type Turn[S proto.Message, I Input, O any] struct {
 	State S
 	Input I
 	// The step sets these.
-	Outputs []bus.Record
+	Outputs []O
 	Changed bool
 }
 
 // Stage defines a step from one topic to the next, with a state S for each user.
-type Stage[S proto.Message, I Input] struct {
+type Stage[S proto.Message, I Input, O any] struct {
 	Name, From, To string
 	// Check refuses an input that can never succeed.
 	Check func(I) error
 	// Step takes the turns in order, changing their states in place. It reads nothing else that varies.
-	Step func([]Turn[S, I])
+	Step func([]Turn[S, I, O])
+	// Encode makes the record that carries an output.
+	Encode func(O) bus.Record
 
 	// Aliases, if set, lists other names that a state can be found under.
 	Aliases func(S) []string
@@ -44,9 +46,9 @@ type Stage[S proto.Message, I Input] struct {
 }
 
 // Run processes the partitions that this replica is assigned until ctx ends.
-func (s Stage[S, I]) Run(ctx context.Context, topics bus.Bus, states store.Store) error {
+func (s Stage[S, I, O]) Run(ctx context.Context, topics bus.Bus, states store.Store) error {
 	return topics.Consume(ctx, "keyprint."+s.Name, s.From, func(ctx context.Context, claim bus.Claim) {
-		var current *worker[S, I]
+		var current *worker[S, I, O]
 		bus.Follow(ctx, topics, claim, func(records []bus.Record) (err error) {
 			if current == nil {
 				if current, err = newWorker(ctx, s, topics, states, claim.Number); err != nil {
@@ -61,8 +63,21 @@ func (s Stage[S, I]) Run(ctx context.Context, topics bus.Bus, states store.Store
 	})
 }
 
-// Output makes the record that carries message to the next stage.
-func Output(message Input) bus.Record {
+// Apply takes one user's inputs through the step with no bus or store, as replay does.
+func (s Stage[S, I, O]) Apply(state S, inputs ...I) (outputs []O) {
+	turns := make([]Turn[S, I, O], len(inputs))
+	for i, input := range inputs {
+		turns[i].State, turns[i].Input = state, input
+	}
+	s.Step(turns)
+	for _, turn := range turns {
+		outputs = append(outputs, turn.Outputs...)
+	}
+	return outputs
+}
+
+// Encode makes the record that carries message to the next stage.
+func Encode[I Input](message I) bus.Record {
 	return bus.Record{Key: []byte(message.GetEnvelope().User), Value: schemas.Encode(message)}
 }
 

@@ -16,8 +16,8 @@ import (
 const deadLetterBytes = 256 << 10
 
 // worker processes one partition.
-type worker[S proto.Message, I Input] struct {
-	Stage[S, I]
+type worker[S proto.Message, I Input, O any] struct {
+	Stage[S, I, O]
 	topics    bus.Bus
 	partition int
 	users     *users[S]
@@ -29,16 +29,16 @@ type delivery[I Input] struct {
 	offset int64
 }
 
-func newWorker[S proto.Message, I Input](ctx context.Context, s Stage[S, I], topics bus.Bus, states store.Store, partition int) (*worker[S, I], error) {
+func newWorker[S proto.Message, I Input, O any](ctx context.Context, s Stage[S, I, O], topics bus.Bus, states store.Store, partition int) (*worker[S, I, O], error) {
 	shard, err := states.Open(ctx, s.Name, partition)
 	if err != nil {
 		return nil, err
 	}
-	return &worker[S, I]{s, topics, partition, newUsers[S](states, shard, topics.Partitions())}, nil
+	return &worker[S, I, O]{s, topics, partition, newUsers[S](states, shard, topics.Partitions())}, nil
 }
 
 // process publishes before it saves: a crash in between repeats outputs, and never loses them.
-func (w *worker[S, I]) process(ctx context.Context, records []bus.Record) error {
+func (w *worker[S, I, O]) process(ctx context.Context, records []bus.Record) error {
 	deliveries, deadLetters := w.decodeAll(records)
 	if err := w.publish(ctx, bus.DeadLetters, deadLetters); err != nil {
 		return err
@@ -46,17 +46,20 @@ func (w *worker[S, I]) process(ctx context.Context, records []bus.Record) error 
 	if err := w.load(ctx, deliveries); err != nil {
 		return err
 	}
-	turns, taken := make([]Turn[S, I], 0, len(deliveries)), deliveries[:0]
+	turns, taken := make([]Turn[S, I, O], 0, len(deliveries)), deliveries[:0]
 	for _, each := range deliveries {
 		if user := w.users.get(each.user); each.offset > user.position {
-			turns, taken = append(turns, Turn[S, I]{State: user.state, Input: each.input}), append(taken, each)
+			turns, taken = append(turns, Turn[S, I, O]{State: user.state, Input: each.input}), append(taken, each)
 		}
 	}
 	w.Step(turns)
 
 	outputs, changed := make([]bus.Record, 0, len(turns)), map[string]*schemas.StoredState{}
 	for i, turn := range turns {
-		if outputs = append(outputs, turn.Outputs...); turn.Changed {
+		for _, output := range turn.Outputs {
+			outputs = append(outputs, w.Encode(output))
+		}
+		if turn.Changed {
 			w.users.get(taken[i].user).position, changed[taken[i].user] = taken[i].offset, nil
 		}
 	}
@@ -69,7 +72,7 @@ func (w *worker[S, I]) process(ctx context.Context, records []bus.Record) error 
 	return w.users.save(ctx, changed)
 }
 
-func (w *worker[S, I]) decodeAll(records []bus.Record) (deliveries []delivery[I], deadLetters []bus.Record) {
+func (w *worker[S, I, O]) decodeAll(records []bus.Record) (deliveries []delivery[I], deadLetters []bus.Record) {
 	for _, record := range records {
 		input, err := w.decode(record)
 		if err == nil {
@@ -89,7 +92,7 @@ func (w *worker[S, I]) decodeAll(records []bus.Record) (deliveries []delivery[I]
 	return deliveries, deadLetters
 }
 
-func (w *worker[S, I]) decode(record bus.Record) (I, error) {
+func (w *worker[S, I, O]) decode(record bus.Record) (I, error) {
 	input := empty[I]()
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(record.Value, input); err != nil {
 		return input, fmt.Errorf("the value is not a %s", proto.MessageName(input))
@@ -107,7 +110,7 @@ func (w *worker[S, I]) decode(record bus.Record) (I, error) {
 	return input, w.Check(input)
 }
 
-func (w *worker[S, I]) load(ctx context.Context, deliveries []delivery[I]) error {
+func (w *worker[S, I, O]) load(ctx context.Context, deliveries []delivery[I]) error {
 	missing := map[string]bool{}
 	for _, each := range deliveries {
 		if w.users.get(each.user) == nil {
@@ -126,7 +129,7 @@ func (w *worker[S, I]) load(ctx context.Context, deliveries []delivery[I]) error
 	return w.users.load(ctx, missing, true)
 }
 
-func (w *worker[S, I]) encode(user *user[S]) *schemas.StoredState {
+func (w *worker[S, I, O]) encode(user *user[S]) *schemas.StoredState {
 	stored, cached := &schemas.StoredState{Version: schemas.Version, Position: user.position}, user.state
 	if w.Split != nil {
 		var archive S
@@ -142,7 +145,7 @@ func (w *worker[S, I]) encode(user *user[S]) *schemas.StoredState {
 	return stored
 }
 
-func (w *worker[S, I]) publish(ctx context.Context, topic string, records []bus.Record) error {
+func (w *worker[S, I, O]) publish(ctx context.Context, topic string, records []bus.Record) error {
 	if len(records) == 0 {
 		return nil
 	}

@@ -1,0 +1,165 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"keyprint/schemas"
+	"keyprint/shared/auth"
+	"keyprint/shared/explain"
+	"keyprint/shared/keystroke"
+)
+
+const maxBodyBytes = 256 << 10
+
+// typingRequest is the body of both routes that take typing.
+type typingRequest struct {
+	Device string `json:"device"`
+	Keys   []struct {
+		Press   *float64 `json:"press"`
+		Release *float64 `json:"release"`
+		Key     string   `json:"key"`
+	} `json:"keys"`
+
+	Stream string  `json:"stream"`
+	Seq    *uint64 `json:"seq"`
+
+	Attempt   string `json:"attempt"`
+	Corrected bool   `json:"corrected"`
+}
+
+type typing struct {
+	typingRequest
+	keys   []keystroke.Key
+	source *schemas.Source
+	now    time.Time
+}
+
+func readTyping(w http.ResponseWriter, r *http.Request, claims *auth.Claims, maxKeys int) (*typing, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is over %d bytes", maxBodyBytes)
+	}
+	read := &typing{now: time.Now()}
+	if err = cmp.Or(err, json.Unmarshal(body, &read.typingRequest)); err != nil {
+		if wrong, named := errors.AsType[*json.UnmarshalTypeError](err); named {
+			return nil, refuse(http.StatusBadRequest, "%s cannot be %.40s", cmp.Or(wrong.Field, "the body"), wrong.Value)
+		}
+		return nil, refuse(http.StatusBadRequest, "the body is not JSON: %v", err)
+	}
+	device, err := schemas.ParseDevice(read.Device)
+	switch {
+	case err != nil:
+		return nil, refuse(http.StatusBadRequest, "%v", err)
+	case read.Keys == nil:
+		return nil, refuse(http.StatusBadRequest, "keys is missing")
+	case len(read.Keys) > maxKeys:
+		return nil, refuse(http.StatusRequestEntityTooLarge, "%d keys are more than the %d allowed", len(read.Keys), maxKeys)
+	}
+	read.source, read.keys = claims.Source(device, read.now), make([]keystroke.Key, len(read.Keys))
+	for i, key := range read.Keys {
+		if key.Press == nil || key.Release == nil {
+			return nil, refuse(http.StatusBadRequest, "keys[%d] needs press and release", i)
+		}
+		read.keys[i] = keystroke.Key{Identity: keystroke.Named(key.Key), Press: *key.Press, Release: *key.Release}
+	}
+	keystroke.SortByPress(read.keys)
+	return read, nil
+}
+
+// accept publishes typing, unless the user has sent more than a person can type.
+func (s *Server) accept(w http.ResponseWriter, r *http.Request, user string, read *typing, record *schemas.KeystrokesRecord) error {
+	if wait := s.typists.admit(user, len(read.keys), read.now); wait > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+		return refuse(http.StatusTooManyRequests, "a user may send %d keys at once, and then %d a second", burstKeys, keysPerSecond)
+	}
+	record.Source = read.source
+	return s.publish(r.Context(), user, read.now, record)
+}
+
+func (s *Server) postKeystrokes(w http.ResponseWriter, r *http.Request, claims *auth.Claims) error {
+	read, err := readTyping(w, r, claims, schemas.MaxBatchKeys)
+	if err != nil {
+		return err
+	}
+	if read.Seq == nil {
+		return refuse(http.StatusBadRequest, "seq is missing")
+	}
+	batch := keystroke.NewBatch(read.Stream, *read.Seq, read.keys, s.alphabet)
+	if err := keystroke.CheckBatch(batch); err != nil {
+		return refuse(http.StatusBadRequest, "%v", err)
+	}
+	if err := s.accept(w, r, claims.Subject, read, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Batch{Batch: batch}}); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusAccepted)
+	return nil
+}
+
+type verdict struct {
+	Phrase   string   `json:"phrase"`
+	Attempt  string   `json:"attempt"`
+	Verdict  string   `json:"verdict"`
+	Accepted bool     `json:"accepted"`
+	Enrolled bool     `json:"enrolled"`
+	Distance *float32 `json:"distance,omitempty"`
+	PValue   *float32 `json:"p_value,omitempty"`
+	Reason   string   `json:"reason,omitempty"`
+}
+
+// postPhrase sends the attempt down the same path as free text, and waits for it at the far end.
+func (s *Server) postPhrase(w http.ResponseWriter, r *http.Request, claims *auth.Claims) error {
+	read, err := readTyping(w, r, claims, schemas.MaxPhraseKeys)
+	if err != nil {
+		return err
+	}
+	if len(read.keys) < schemas.MinPhraseKeys {
+		return refuse(http.StatusBadRequest, "a phrase has at least %d keys", schemas.MinPhraseKeys)
+	}
+	phrase := keystroke.NewPhrase(r.PathValue("name"), cmp.Or(read.Attempt, rand.Text()), read.keys, read.Corrected)
+	if err := phrase.Check(); err != nil {
+		return refuse(http.StatusBadRequest, "%v", err)
+	}
+	if err := s.accept(w, r, claims.Subject, read, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Phrase{Phrase: phrase}}); err != nil {
+		return err
+	}
+	score, err := s.awaitScore(r.Context(), claims.Subject, read.source, phrase)
+	if err != nil {
+		return err
+	}
+	answer := verdict{
+		Phrase: phrase.Name, Attempt: phrase.Attempt, Verdict: score.Outcome.Name(),
+		Accepted: score.Verdict.Accepted, Enrolled: score.Verdict.Enrolled, Reason: explain.Outcome(score.Outcome),
+	}
+	if score.Outcome == schemas.Score_COMPARED {
+		if answer.Verdict, answer.Distance, answer.PValue = "rejected", &score.Distance, &score.Verdict.PValue; answer.Accepted {
+			answer.Verdict = "accepted"
+		}
+	}
+	return reply(w, http.StatusOK, answer)
+}
+
+func (s *Server) awaitScore(ctx context.Context, user string, source *schemas.Source, phrase *schemas.Phrase) (score *schemas.Score, err error) {
+	err = s.await(ctx, user, func(state *schemas.DeciderState) bool {
+		for _, answer := range slices.Backward(state.Answers) {
+			if v := answer.Score.Verdict; answer.Session == source.Session && v.Phrase == phrase.Name && v.Attempt == phrase.Attempt {
+				score = answer.Score
+				return true
+			}
+		}
+		return source.IssuedAtMs <= state.ErasedAtMs
+	})
+	if err == nil && score == nil {
+		err = refuse(http.StatusUnauthorized, "the token was issued before the user was erased")
+	}
+	return score, err
+}

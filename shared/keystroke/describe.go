@@ -1,0 +1,88 @@
+package keystroke
+
+import (
+	"math"
+	"slices"
+
+	"keyprint/schemas"
+)
+
+const (
+	// pauseMS is the gap from which the typist has stopped to think or to look.
+	pauseMS = 500
+	// coarseTickMS is the clock tick from which holds no longer tell people apart.
+	coarseTickMS = 30
+)
+
+// Description is what can be said of some typing without a model.
+type Description struct {
+	// Prose is the share of keys that the model is shown.
+	Prose float32
+	// Halting is the share of keys that follow a pause, correct something or are not prose.
+	Halting float32
+	// Coarse says that the times cannot show a rhythm.
+	Coarse bool
+	Rhythm *schemas.Rhythm
+}
+
+// Describe summarises strokes, of which there must be some.
+func Describe(strokes *schemas.Strokes) Description {
+	var prose, halting, overlaps float32
+	holds, gaps := make([]float32, 0, WindowKeys), make([]float32, 0, WindowKeys)
+	for i, class := range strokes.Classes {
+		if !isProse(strokes, i) {
+			halting++
+			continue
+		}
+		if prose++; Class(class) == Backspace || strokes.GapMs[i] > pauseMS {
+			halting++
+		}
+		if Class(class) != Shift {
+			holds = append(holds, strokes.HoldMs[i])
+		}
+		if gap := strokes.GapMs[i]; gap >= 0 && i > 0 {
+			if gaps = append(gaps, gap); gap < strokes.HoldMs[i-1] && Class(strokes.Classes[i-1]) != Shift {
+				overlaps++
+			}
+		}
+	}
+	keys := float32(len(strokes.Classes))
+	rhythm := &schemas.Rhythm{HoldMs: median(holds), GapMs: median(gaps), Overlap: overlaps / float32(max(len(gaps), 1))}
+	// Soft keyboards report a key's down and up together.
+	coarse := rhythm.HoldMs < 5 || OnCoarseClock(slices.Concat(holds, gaps))
+	return Description{Prose: prose / keys, Halting: halting / keys, Coarse: coarse, Rhythm: rhythm}
+}
+
+func median(values []float32) float32 {
+	if len(values) == 0 {
+		return 0
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// OnCoarseClock reports whether durations are all multiples of one long tick, as browsers' privacy
+// modes make them.
+func OnCoarseClock(durations []float32) bool {
+	const slackMS = 1.5
+	shortest := float64(longestMS)
+	for _, duration := range durations {
+		if duration > slackMS {
+			shortest = min(shortest, float64(duration))
+		}
+	}
+	for parts := 1.0; shortest/parts >= coarseTickMS; parts++ {
+		tick, seen := shortest/parts, map[float64]bool{}
+		offGrid := slices.ContainsFunc(durations, func(duration float32) bool {
+			ticks := math.Round(float64(duration) / tick)
+			seen[ticks] = true
+			// The tick is itself measured, and its error grows with each multiple.
+			return duration <= pauseMS && math.Abs(float64(duration)-ticks*tick) > slackMS+ticks/parts/2
+		})
+		// Two values are a metronome, which is a rhythm and nobody's.
+		if !offGrid && len(seen) > 2 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,85 @@
+// Package profile builds what is known of an owner's typing from vouched windows and phrases, and
+// compares new ones with it.
+package profile
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/blas/blas32"
+
+	"keyprint/schemas"
+	"keyprint/shared/evidence"
+	"keyprint/shared/keystroke"
+)
+
+// leastProse is the share of prose below which a window is neither scored nor enrolled.
+const leastProse = 0.5
+
+// Window is a window with all that is worked out from it alone.
+type Window struct {
+	keystroke.Description
+	Strokes   *schemas.Strokes
+	Embedding []float32
+}
+
+// Unusable gives the reason if the window says nothing about who typed it.
+func (w *Window) Unusable() (schemas.Score_Outcome, bool) {
+	switch {
+	case w.Prose < leastProse:
+		return schemas.Score_NOT_PROSE, true
+	case w.Coarse:
+		return schemas.Score_COARSE_CLOCK, true
+	}
+	return schemas.Score_COMPARED, false
+}
+
+// Derive sets what the template says of its enrolment's embeddings.
+func Derive(template *schemas.Template, embeddings [][]float32) {
+	count := float32(len(embeddings))
+	template.Windows, template.Mean, template.Spread = uint32(len(embeddings)), make([]float32, len(embeddings[0])), 0
+	for _, embedding := range embeddings {
+		blas32.Axpy(1/count, vector(embedding), vector(template.Mean))
+	}
+	for _, embedding := range embeddings {
+		// Without it, the mean would be count/(count−1) times as far from a window.
+		template.Spread += float32(Distance(embedding, template.Mean)) / max(count-1, 1)
+	}
+}
+
+// Blend moves the template's habits towards a window that has just been enrolled. This is their
+// mean until the enrolment is full, and a moving average from then on.
+func Blend(template *schemas.Template, window *Window) {
+	towards := func(usual, seen float32) float32 { return usual + (seen-usual)/float32(template.Windows) }
+	template.Halting = towards(template.Halting, window.Halting)
+	// A new value, since score records share the old one.
+	template.Rhythm = &schemas.Rhythm{
+		HoldMs:  towards(template.Rhythm.GetHoldMs(), window.Rhythm.HoldMs),
+		GapMs:   towards(template.Rhythm.GetGapMs(), window.Rhythm.GapMs),
+		Overlap: towards(template.Rhythm.GetOverlap(), window.Rhythm.Overlap),
+	}
+}
+
+// Compare holds a window against a template of the same model.
+func Compare(template *schemas.Template, window *Window) evidence.Comparison {
+	embedding, mean := vector(window.Embedding), vector(template.Mean)
+	lengths := math.Sqrt(float64(blas32.Dot(embedding, embedding)) * float64(blas32.Dot(mean, mean)))
+	return evidence.Comparison{
+		Distance:   Distance(window.Embedding, template.Mean),
+		Similarity: float64(blas32.Dot(embedding, mean)) / max(lengths, math.SmallestNonzeroFloat32),
+		Spread:     float64(template.Spread),
+		Windows:    float64(template.Windows),
+		Halting:    float64(max(0, window.Halting-template.Halting)),
+		Missing:    float64(1 - window.Prose),
+	}
+}
+
+// Distance is Euclidean.
+func Distance(a, b []float32) float64 {
+	var sum float32
+	for i, value := range a {
+		sum += (value - b[i]) * (value - b[i])
+	}
+	return math.Sqrt(float64(sum))
+}
+
+func vector(values []float32) blas32.Vector { return blas32.Vector{N: len(values), Inc: 1, Data: values} }
