@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"keyprint/schemas"
 )
 
 // collector gathers rows into sessions, which may span files and interleave.
@@ -12,6 +14,8 @@ type collector struct {
 	Corpus
 	byName map[[2]string]*Session
 	last   *Session
+	// attempts are by user, session, phrase and attempt.
+	attempts map[[4]string]*Attempt
 }
 
 func (c *collector) readTable(table *Table) error {
@@ -41,10 +45,29 @@ func (c *collector) session(user, id string) *Session {
 	return c.last
 }
 
+func (c *collector) addToAttempt(session *Session, phrase, id string, key Key) error {
+	if err := cmp.Or(schemas.CheckName("phrase", phrase), schemas.CheckName("attempt", id)); err != nil {
+		return err
+	}
+	name := [4]string{session.User, session.ID, phrase, id}
+	if c.attempts[name] == nil {
+		c.attempts[name] = &Attempt{Phrase: phrase, ID: id}
+		session.Attempts = append(session.Attempts, c.attempts[name])
+	}
+	c.attempts[name].Keys = append(c.attempts[name].Keys, key)
+	return nil
+}
+
+func byPress(a, b Key) int { return cmp.Compare(a.Press, b.Press) }
+
 func (c *collector) finish() (*Corpus, error) {
 	slots := map[string][]int{}
 	for i, session := range c.Sessions {
-		slices.SortStableFunc(session.Keys, func(a, b Key) int { return cmp.Compare(a.Press, b.Press) })
+		slices.SortStableFunc(session.Keys, byPress)
+		for _, attempt := range session.Attempts {
+			slices.SortStableFunc(attempt.Keys, byPress)
+		}
+		slices.SortStableFunc(session.Attempts, func(a, b *Attempt) int { return byPress(a.Keys[0], b.Keys[0]) })
 		if session.byTime {
 			slots[session.User] = append(slots[session.User], i)
 		}
@@ -54,7 +77,7 @@ func (c *collector) finish() (*Corpus, error) {
 		for i, position := range positions {
 			sessions[i] = c.Sessions[position]
 		}
-		slices.SortStableFunc(sessions, func(a, b *Session) int { return cmp.Compare(a.Keys[0].Press, b.Keys[0].Press) })
+		slices.SortStableFunc(sessions, func(a, b *Session) int { return byPress(a.Keys[0], b.Keys[0]) })
 		for i, position := range positions {
 			c.Sessions[position] = sessions[i]
 		}

@@ -13,13 +13,23 @@ import (
 type Key struct {
 	keystroke.Key
 	Vouched bool
+	// NewPage says that the key shares no clock with the one before.
+	NewPage bool
 	Device  schemas.Device
+}
+
+// Attempt is one typing of a fixed phrase.
+type Attempt struct {
+	Phrase, ID string
+	Keys       []Key
 }
 
 // Session is one user's keys on one clock, in the order pressed.
 type Session struct {
 	User, ID string
 	Keys     []Key
+	// Attempts are in the order begun. Their keys are not among Keys.
+	Attempts []*Attempt
 	// byTime marks formats whose sessions are ordered by their times, not by their rows.
 	byTime bool
 }
@@ -40,7 +50,7 @@ type Corpus struct {
 
 // Read reads files, folders and archives; "-" is standard input.
 func Read(paths ...string) (*Corpus, error) {
-	collected := collector{byName: map[[2]string]*Session{}}
+	collected := collector{byName: map[[2]string]*Session{}, attempts: map[[4]string]*Attempt{}}
 	if err := Tables(paths, collected.readTable); err != nil {
 		return nil, err
 	}
@@ -65,6 +75,28 @@ func (c *Corpus) People() []Person {
 	return people
 }
 
+// Keys returns all of the person's free text, each session on a page of its own.
+func (p Person) Keys() (keys []Key) {
+	for _, session := range p.Sessions {
+		if keys = append(keys, session.Keys...); len(session.Keys) > 0 {
+			keys[len(keys)-len(session.Keys)].NewPage = true
+		}
+	}
+	return keys
+}
+
+// Strokes times keys as the windower would.
+func Strokes(keys []Key) *schemas.Strokes {
+	strokes, timeline := &schemas.Strokes{}, &schemas.Timeline{}
+	for _, key := range keys {
+		if key.NewPage {
+			timeline.Reset()
+		}
+		keystroke.Append(strokes, timeline, key.Key)
+	}
+	return strokes
+}
+
 // Bare returns keys without their circumstances.
 func Bare(keys []Key) []keystroke.Key {
 	bare := make([]keystroke.Key, len(keys))
@@ -72,4 +104,20 @@ func Bare(keys []Key) []keystroke.Key {
 		bare[i] = key.Key
 	}
 	return bare
+}
+
+// Join puts each run of keys after the one before, on one clock, as when people take turns at a keyboard.
+func Join(runs ...[]Key) (joined []Key) {
+	const handoverMS = 1000
+	for _, run := range runs {
+		var shift float64
+		if len(joined) > 0 && len(run) > 0 {
+			shift = joined[len(joined)-1].Press + handoverMS - run[0].Press
+		}
+		for _, key := range run {
+			key.Press, key.Release = key.Press+shift, key.Release+shift
+			joined = append(joined, key)
+		}
+	}
+	return joined
 }

@@ -20,6 +20,7 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 		return table.Errorf("the header has no column key or keycode")
 	}
 	enrol, device := header.Column("enrol"), header.Column("device")
+	phrase, attempt := header.Column("phrase"), header.Column("attempt")
 	var units timeUnits
 	for row := range table.Rows(header) {
 		user, id := table.Cell(columns[0]), table.Cell(columns[1])
@@ -35,8 +36,11 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 			key.Identity = parseKeyCode(table.Cell(number))
 		}
 		units.observe(table, key.Press, key.Release)
-		session := c.session(user, id)
-		session.Keys = append(session.Keys, key)
+		if session := c.session(user, id); table.Cell(phrase) == "" {
+			session.Keys = append(session.Keys, key)
+		} else if err := c.addToAttempt(session, table.Cell(phrase), table.Cell(attempt), key); err != nil {
+			return table.Errorf("%v", err)
+		}
 	}
 	return cmp.Or(table.Err(), units.check(table))
 }

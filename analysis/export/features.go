@@ -16,7 +16,7 @@ func Features(out io.Writer, corpus *datasets.Corpus, alphabet keystroke.Alphabe
 	for personNumber, person := range corpus.People() {
 		for _, session := range person.Sessions {
 			features := make([]float32, len(session.Keys)*keystroke.FeatureCount)
-			keystroke.Features(features, keystroke.Time(datasets.Bare(session.Keys)), alphabet)
+			keystroke.Features(features, datasets.Strokes(session.Keys), alphabet)
 			var rows []float32
 			for key := range session.Keys {
 				rows = append(rows, float32(personNumber), float32(sessionNumber))

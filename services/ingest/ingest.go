@@ -59,7 +59,9 @@ func (s *Server) Handler() http.Handler {
 // Health routes what every process answers: whether it lives, and whether it reaches its state.
 func Health(states store.Store) *http.ServeMux {
 	routes := http.NewServeMux()
-	healthy := func(w http.ResponseWriter, _ *http.Request) error { return reply(w, http.StatusOK, map[string]string{"status": "ok"}) }
+	healthy := func(w http.ResponseWriter, _ *http.Request) error {
+		return reply(w, http.StatusOK, map[string]string{"status": "ok"})
+	}
 	routes.Handle("/healthz", methods{http.MethodGet: healthy})
 	routes.Handle("/readyz", methods{http.MethodGet: func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)

@@ -63,7 +63,9 @@ func (m methods) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	writeProblem(w, refusal)
 }
 
-func writeProblem(w http.ResponseWriter, p *problem) { write(w, "application/problem+json", p.Status, p) }
+func writeProblem(w http.ResponseWriter, p *problem) {
+	write(w, "application/problem+json", p.Status, p)
+}
 
 func reply(w http.ResponseWriter, status int, body any) error {
 	write(w, "application/json", status, body)

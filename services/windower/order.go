@@ -16,7 +16,9 @@ const (
 // maxGaps of a stream are remembered, so that a batch that was given up on still counts if it comes.
 const maxGaps = 8
 
-func streamOf(record *schemas.KeystrokesRecord) uint64 { return hash(record.Source.Session, record.GetBatch().Stream) }
+func streamOf(record *schemas.KeystrokesRecord) uint64 {
+	return hash(record.Source.Session, record.GetBatch().Stream)
+}
 
 func (s step) stream(id uint64) *schemas.Stream {
 	stream := stage.Touch(&s.State.Streams,

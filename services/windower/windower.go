@@ -85,7 +85,9 @@ func (s step) emit(output *schemas.WindowRecord) {
 
 func (s step) draft(source *schemas.Source) *schemas.Draft {
 	draft := stage.Touch(&s.State.Drafts,
-		func(d *schemas.Draft) bool { return d.Source.Session == source.Session && d.Source.Device == source.Device },
+		func(d *schemas.Draft) bool {
+			return d.Source.Session == source.Session && d.Source.Device == source.Device
+		},
 		func() *schemas.Draft {
 			return &schemas.Draft{Source: &schemas.Source{Session: source.Session, Device: source.Device}, AnnouncedMs: -1}
 		})

@@ -45,6 +45,11 @@ type Claims struct {
 	Role     Role    `json:"role,omitempty"`
 }
 
+// Typist makes the claims of a user's session, for Sign to complete.
+func Typist(user, session string, enrol bool) Claims {
+	return Claims{RegisteredClaims: jwt.RegisteredClaims{Subject: user}, Session: session, Enrol: enrol}
+}
+
 // Validate adds to the library's checks.
 func (c *Claims) Validate() error {
 	switch {

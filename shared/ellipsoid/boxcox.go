@@ -68,14 +68,13 @@ func fitPowers(rows [][]float64, method Method, near *Gaussian) []power {
 		if method == Log || lowest == highest {
 			continue
 		}
-		if varying, logarithms = append(varying, p), append(logarithms, values); near != nil {
+		if varying, logarithms = append(varying, p), append(logarithms, values); near != nil && method == MultiBoxCox {
 			p.lambda = near.powers[feature].lambda
 		} else {
 			maximiseLikelihood([]*power{p}, [][]float64{values})
 		}
 	}
-	// With too few rows for a covariance, the joint likelihood has no maximum.
-	if method == MultiBoxCox && len(varying) > 1 && len(rows) > 2*len(varying) {
+	if method == MultiBoxCox && len(varying) > 1 {
 		maximiseLikelihood(varying, logarithms)
 	}
 	return powers

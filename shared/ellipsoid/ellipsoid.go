@@ -28,6 +28,19 @@ type Model interface {
 	PValue(distance float64) float64
 }
 
+// Choose fits one of the paper's methods, or with none the default, and gives its usual significance.
+func Choose(method Method, rows, background [][]float64) (model Model, significance float64, err error) {
+	if method == "" {
+		model, err = FitRobust(rows, background)
+		return model, RobustSignificance, err
+	}
+	if len(background) > 0 {
+		return nil, 0, errors.New("only the default method takes background rows")
+	}
+	model, err = Fit(rows, method)
+	return model, PaperSignificance, err
+}
+
 // shape is a centre, a scale and a correlation, ready to measure squared Mahalanobis distances.
 type shape struct {
 	centre, scale []float64
@@ -99,6 +112,7 @@ func correlate(moments *mat.SymDense) (deviations []float64) {
 	deviations = make([]float64, size)
 	for i := range size {
 		deviations[i] = math.Sqrt(moments.At(i, i))
+		moments.SetSym(i, i, 1)
 	}
 	for i := range size {
 		for j := range i {

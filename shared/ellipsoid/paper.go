@@ -32,6 +32,8 @@ type Gaussian struct {
 	powers []power
 	shape  *shape
 	values []float64
+	// redundant says that some features follow from others, as CMU's DD from H and UD.
+	redundant bool
 }
 
 // Fit fits every row.
@@ -48,6 +50,10 @@ func fit(rows [][]float64, method Method, near *Gaussian) (*Gaussian, error) {
 	features := len(rows[0])
 	g := &Gaussian{values: make([]float64, features)}
 	if method != Raw {
+		// The joint likelihood has no maximum then.
+		if g.redundant = near != nil && near.redundant || near == nil && isRedundant(g.Transform(rows)); g.redundant && method == MultiBoxCox {
+			method = BoxCox
+		}
 		g.powers = fitPowers(rows, method, near)
 	}
 	transformed, centre := g.Transform(rows), make([]float64, features)
@@ -60,14 +66,22 @@ func fit(rows [][]float64, method Method, near *Gaussian) (*Gaussian, error) {
 	for i := range scale {
 		scale[i] = max(scale[i], leastScale)
 	}
-	// The least shrinkage lets features that add up to each other be inverted, as CMU's do.
+	// A covariance that is singular, or after the transformation nearly so, is shrunk.
 	shrinkage := 1e-9
-	if len(rows) <= features {
+	if len(rows) <= features || g.redundant {
 		shrinkage = float64(features) / float64(features+len(rows))
 	}
 	var err error
 	g.shape, err = newShape(centre, scale, &covariance, shrinkage)
 	return g, err
+}
+
+func isRedundant(rows *mat.Dense) bool {
+	var covariance mat.SymDense
+	stat.CovarianceMatrix(&covariance, rows, nil)
+	correlate(&covariance)
+	var factors mat.Cholesky
+	return !factors.Factorize(&covariance) || factors.Cond() > 1e10
 }
 
 // Lambdas lists each feature's Box-Cox parameter: none for Raw, and zeros for Log.

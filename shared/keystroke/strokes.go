@@ -51,15 +51,6 @@ func Append(strokes *schemas.Strokes, timeline *schemas.Timeline, key Key) {
 	strokes.GapMs = append(strokes.GapMs, gap)
 }
 
-// Time converts keys that share one clock.
-func Time(keys []Key) *schemas.Strokes {
-	strokes, timeline := &schemas.Strokes{}, &schemas.Timeline{}
-	for _, key := range keys {
-		Append(strokes, timeline, key)
-	}
-	return strokes
-}
-
 func duration(from, to float64) float32 {
 	if elapsed := to - from; elapsed >= 0 {
 		return float32(min(elapsed, longestMS))

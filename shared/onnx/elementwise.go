@@ -100,7 +100,9 @@ func cast(c *compiler, op *operation, in []tensor) tensor {
 	return converted
 }
 
-func isOneOf(attribute any, allowed ...int64) bool { return slices.Contains(allowed, attribute.(int64)) }
+func isOneOf(attribute any, allowed ...int64) bool {
+	return slices.Contains(allowed, attribute.(int64))
+}
 
 // where serves only the arithmetic on shapes that exporters write for Expand.
 func where(c *compiler, _ *operation, in []tensor) tensor {

@@ -130,7 +130,9 @@ func (c *compiler) emit(step func()) {
 func rowLength(shape []int) int { return elements(shape[max(len(shape)-1, 0):]) }
 
 // newPadded makes a tensor whose rows have the spare lanes that kernels write.
-func (c *compiler) newPadded(shape []int) tensor { return c.newTensor(shape, c.Padded(rowLength(shape))) }
+func (c *compiler) newPadded(shape []int) tensor {
+	return c.newTensor(shape, c.Padded(rowLength(shape)))
+}
 
 func (c *compiler) newTight(shape []int) tensor { return c.newTensor(shape, rowLength(shape)) }
 

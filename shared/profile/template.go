@@ -82,4 +82,6 @@ func Distance(a, b []float32) float64 {
 	return math.Sqrt(float64(sum))
 }
 
-func vector(values []float32) blas32.Vector { return blas32.Vector{N: len(values), Inc: 1, Data: values} }
+func vector(values []float32) blas32.Vector {
+	return blas32.Vector{N: len(values), Inc: 1, Data: values}
+}

@@ -31,7 +31,9 @@ type shard struct {
 
 func stateTopic(stage string) string { return "keyprint.state." + stage }
 
-func recordKey(key string, position int64) []byte { return strconv.AppendInt([]byte(key+"@"), position, 10) }
+func recordKey(key string, position int64) []byte {
+	return strconv.AppendInt([]byte(key+"@"), position, 10)
+}
 
 func (b *Backend) hashName(stage string, partition int) string {
 	return fmt.Sprint(b.prefix, ":", stage, ":", partition)

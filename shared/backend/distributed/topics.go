@@ -79,8 +79,12 @@ func (b *Backend) awaitLeaders(ctx context.Context, partitions int, topics []kaf
 
 func configuration(topic bus.Topic) []kafka.ConfigEntry {
 	const day = 24 * time.Hour
-	entry := func(name, value string) kafka.ConfigEntry { return kafka.ConfigEntry{ConfigName: name, ConfigValue: value} }
-	duration := func(name string, d time.Duration) kafka.ConfigEntry { return entry(name, strconv.FormatInt(d.Milliseconds(), 10)) }
+	entry := func(name, value string) kafka.ConfigEntry {
+		return kafka.ConfigEntry{ConfigName: name, ConfigValue: value}
+	}
+	duration := func(name string, d time.Duration) kafka.ConfigEntry {
+		return entry(name, strconv.FormatInt(d.Milliseconds(), 10))
+	}
 	// Kafka removes bytes only from closed segments, so erasure depends on their closing.
 	common := []kafka.ConfigEntry{duration("segment.ms", day), entry("max.message.bytes", strconv.Itoa(4<<20))}
 	if !topic.Compacted {

@@ -1,0 +1,61 @@
+package export
+
+import (
+	"encoding/json"
+	"io"
+	"slices"
+	"strconv"
+
+	"keyprint/analysis/datasets"
+	"keyprint/analysis/parallel"
+	"keyprint/schemas"
+	"keyprint/shared/keystroke"
+	"keyprint/shared/typeformer"
+)
+
+// windowsPerPiece keeps every processor busy, on one long session as on many short ones.
+const windowsPerPiece = 256
+
+type namedWindow struct {
+	// prefix is the start of the session's lines.
+	prefix  []byte
+	number  int
+	strokes *schemas.Strokes
+}
+
+// Embeddings writes a JSON line for each window. A session's last one is padded.
+func Embeddings(out io.Writer, corpus *datasets.Corpus, model *typeformer.Model) error {
+	windows := slices.Concat(parallel.Map(corpus.Sessions, func(_ int, session *datasets.Session) (named []namedWindow) {
+		user, _ := json.Marshal(session.User) // A string cannot fail.
+		id, _ := json.Marshal(session.ID)
+		prefix := slices.Concat([]byte(`{"user":`), user, []byte(`,"session":`), id, []byte(`,"window":`))
+		for number, strokes := range keystroke.Cut(datasets.Strokes(session.Keys), model.Keys) {
+			named = append(named, namedWindow{prefix, number, strokes})
+		}
+		return named
+	})...)
+	pieces := slices.Collect(slices.Chunk(windows, windowsPerPiece))
+	for lines := range parallel.Stream(pieces, func(_ int, piece []namedWindow) []byte { return format(piece, model) }) {
+		if _, err := out.Write(lines); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func format(windows []namedWindow, model *typeformer.Model) []byte {
+	strokes := make([]*schemas.Strokes, len(windows))
+	for i, window := range windows {
+		strokes[i] = window.strokes
+	}
+	embeddings := model.Embed(make([]float32, 0, len(windows)*model.Size), strokes...)
+	lines := make([]byte, 0, 14*len(embeddings))
+	for i, window := range windows {
+		lines = append(strconv.AppendInt(append(lines, window.prefix...), int64(window.number), 10), `,"embedding":[`...)
+		for _, value := range embeddings[i*model.Size:][:model.Size] {
+			lines = append(strconv.AppendFloat(lines, float64(value), 'g', -1, 32), ',')
+		}
+		lines = append(lines[:len(lines)-1], "]}\n"...)
+	}
+	return lines
+}
