@@ -9,22 +9,24 @@ import (
 	"keyprint/shared/evidence"
 )
 
-// budgets are each sensitivity's false alarms, as multiples of the balanced one's.
-var budgets = map[string]float64{evidence.Relaxed: 0.25, evidence.Balanced: 1, evidence.Strict: 3}
-
-// mediumBudget is how many times as often as high an owner may reach medium.
-const mediumBudget = 4
+const (
+	// An owner may reach medium, or high at the strict sensitivity, so many times as often.
+	mediumBudget, strictBudget = 4, 3
+	// relaxedFactor multiplies the thresholds. No budget would do: the last false alarms of a corpus
+	// are people whose typing changes for good, and only never alerting avoids them.
+	relaxedFactor = 2
+)
 
 var unbounded = &schemas.Thresholds{Medium: math.MaxFloat32 / 2, High: math.MaxFloat32 / 2}
 
 // setThresholds also chooses the drift that is taken off every window, and the bounds on one. Those
-// are what allows for odd windows coming in runs; the best catch most at the budgets, and soonest.
+// are what allows for odd windows coming in runs; the best catch most within the budget, and soonest.
 func setThresholds(file *evidence.File, corpora []trials, budget float64) error {
 	fitted, bestMerit := *file, -1.0
-	for _, drift := range []float64{0, 0.5, 1, 1.5, 2, 2.5} {
-		for _, bound := range []float32{2, 3, 4, 6} {
+	for _, drift := range []float64{0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5} {
+		for _, bound := range []float32{1, 1.5, 2, 3, 4} {
 			candidate := fitted
-			candidate.Weights, candidate.Floor, candidate.Cap = maps.Clone(fitted.Weights), -bound, bound
+			candidate.Weights, candidate.Floor, candidate.Cap = maps.Clone(fitted.Weights), -2*bound, bound
 			candidate.Weights["constant"] = math.Round((fitted.Weights["constant"]-drift)*1000) / 1000
 			merit, err := tryOut(&candidate, corpora, budget)
 			if err != nil {
@@ -52,25 +54,26 @@ func tryOut(file *evidence.File, corpora []trials, budget float64) (merit float6
 		}
 		slices.Sort(peaks[i])
 	}
-	threshold := func(share float64) float32 {
-		highest := file.Cap
+	threshold := func(share float64, leastWindows float32) float32 {
+		highest := (leastWindows - 1) * file.Cap
 		for _, sorted := range peaks {
 			highest = max(highest, sorted[max(0, len(sorted)-1-int(share*float64(len(sorted))))])
 		}
 		return float32(math.Floor(float64(highest)*10)+1) / 10
 	}
-	for name, multiple := range budgets {
-		file.Sensitivities[name] = &schemas.Thresholds{Medium: threshold(mediumBudget * multiple * budget), High: threshold(multiple * budget)}
+	balanced := &schemas.Thresholds{Medium: threshold(mediumBudget*budget, 2), High: threshold(budget, 3)}
+	file.Sensitivities = map[string]*schemas.Thresholds{
+		evidence.Balanced: balanced,
+		evidence.Relaxed:  {Medium: relaxedFactor * balanced.Medium, High: relaxedFactor * balanced.High},
+		evidence.Strict:   {Medium: threshold(strictBudget*mediumBudget*budget, 2), High: threshold(strictBudget*budget, 2)},
 	}
 	for _, corpus := range corpora {
 		var caught int
 		for _, takeover := range corpus.takeovers {
 			running := sums(policy, takeover)[leadWindows:]
-			for _, thresholds := range file.Sensitivities {
-				for _, within := range []int{3, 6, 6, sessionWindows} {
-					if slices.Max(running[:within]) >= thresholds.High {
-						caught++
-					}
+			for _, within := range []int{3, 6, 6, 6, sessionWindows} {
+				if slices.Max(running[:within]) >= balanced.High {
+					caught++
 				}
 			}
 		}

@@ -1,12 +1,15 @@
 package study
 
 import (
+	"errors"
 	"fmt"
 	"image/color"
 	"io"
 	"math"
+	"slices"
 	"text/tabwriter"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -44,15 +47,16 @@ func (s *Study) WriteTable(out io.Writer) error {
 	return table.Flush()
 }
 
-// WritePicture draws, as a PNG, the ellipsoid's shadow on the last two features before and after the
-// joint transformation.
+// WritePicture draws, as a PNG, the ellipsoid's shadow before and after the joint transformation, on
+// the two features that best tell the pair apart.
 func (s *Study) WritePicture(out io.Writer) error {
 	if len(s.Features) < 2 {
-		return fmt.Errorf("a picture needs two features")
+		return errors.New("a picture needs two features")
 	}
+	telling := s.byDifference()
 	var panels []*plot.Plot
 	for _, method := range []ellipsoid.Method{ellipsoid.Raw, ellipsoid.MultiBoxCox} {
-		panel, err := s.panel(method)
+		panel, err := s.panel(method, telling[0], telling[1])
 		if err != nil {
 			return err
 		}
@@ -67,12 +71,28 @@ func (s *Study) WritePicture(out io.Writer) error {
 	return err
 }
 
-func (s *Study) panel(method ellipsoid.Method) (*plot.Plot, error) {
+// byDifference orders the features by how seldom an impostor's value lies among the owner's.
+func (s *Study) byDifference() []int {
+	likeness, order := make([]float64, len(s.Features)), make([]int, len(s.Features))
+	for feature := range likeness {
+		sorted := func(rows [][]float64) (values []float64) {
+			for _, row := range rows {
+				values = append(values, row[feature])
+			}
+			slices.Sort(values)
+			return values
+		}
+		likeness[feature] = -stat.KolmogorovSmirnov(sorted(s.kept), nil, sorted(s.impostorRows), nil)
+	}
+	floats.Argsort(likeness, order)
+	return order
+}
+
+func (s *Study) panel(method ellipsoid.Method, across, up int) (*plot.Plot, error) {
 	model, err := ellipsoid.Fit(s.kept, method)
 	if err != nil {
 		return nil, err
 	}
-	across, up := len(s.Features)-2, len(s.Features)-1
 	panel := plot.New()
 	panel.Title.Text, panel.X.Label.Text, panel.Y.Label.Text, panel.Legend.Top = string(method), s.Features[across], s.Features[up], true
 	for i, rows := range [][][]float64{s.impostorRows, s.kept} {

@@ -64,7 +64,10 @@ func fitPowers(rows [][]float64, method Method, near *Gaussian) []power {
 		}
 		mean := stat.Mean(values, nil)
 		floats.AddConst(-mean, values)
-		p.geometricMean, p.floor = math.Exp(mean), math.Exp(floats.Min(values))/10
+		p.geometricMean, p.floor = math.Exp(mean), math.Exp(floats.Min(values))
+		if p.shift == 0 {
+			p.floor /= 10 // The paper's curve, wherever a real timing can lie.
+		}
 		if method == Log || lowest == highest {
 			continue
 		}

@@ -155,6 +155,12 @@ func (r *Robust) Distance(row []float64) float64 { return r.measure(r.compress(r
 
 func (r *Robust) measure(values []float64) float64 {
 	distance := r.own.distance(values, distanceLimit)
+	// The limit forgives a hesitation, but not a row that is beyond it in most features.
+	excesses := r.own.residuals
+	for i, value := range values {
+		excesses[i] = math.Abs(value-r.own.centre[i]) / r.own.scale[i] / distanceLimit
+	}
+	distance *= math.Pow(max(1, median(excesses)), 2)
 	if r.background == nil {
 		return distance
 	}

@@ -8,9 +8,10 @@ from .presets import Recipe
 
 CLOCK_TICKS = torch.tensor([0.0001, 0.0001, 0.001, 0.004, 0.008, 0.010, 0.015625, 0.015625, 1 / 60])
 LONGEST_PAUSE = 5.0
+LONGEST_LAG = 0.05
 
 
-def augment(windows: Tensor, recipe: Recipe) -> Tensor:
+def augment(windows: Tensor, recipe: Recipe, step: int) -> Tensor:
     people, count, length, _ = windows.shape
     per_person, per_window = (people, 1, 1), (people, count, 1)
     hold, gap, key = windows[..., HOLD], windows[..., PRESS], windows[..., KEY]
@@ -19,6 +20,10 @@ def augment(windows: Tensor, recipe: Recipe) -> Tensor:
     # One scale a person makes new people; one a window is their mood.
     new_hold = hold * scale(per_person, 0.12) * scale(per_window, 0.04)
     new_gap = gap * scale(per_person, 0.12) * scale(per_window, 0.06)
+    if step >= recipe.lag_from_step:
+        # A page that has grown slow stamps each press late, which shortens every hold by as much.
+        lag = LONGEST_LAG * torch.rand(per_window) * (torch.rand(per_window) < recipe.lag_share)
+        new_hold = torch.maximum(new_hold - lag * scale(gap.shape, 0.15), new_hold.clamp(max=0.01))
     # How long and how often someone stops depends on the task: copying has few pauses, composing many.
     pause_weight = 1 + recipe.pause_change * (1.5 * torch.rand(per_window) - 1)
     longer_than_usual = (new_gap / usual_gap(new_gap)).clamp(min=1)

@@ -51,6 +51,8 @@ class Recipe:
     augment: bool = False
     pause_change: float = 0.0  # How far a window's pauses may shrink or grow.
     jitter: float = 0.0  # Seconds of noise on each press and release.
+    lag_share: float = 0.0  # Windows whose presses are stamped late.
+    lag_from_step: int = 0
     candidates: int = 1  # Crops drawn for each window that is kept.
 
 
@@ -89,6 +91,8 @@ PRESETS: dict[str, tuple[Shape, Recipe]] = {
             augment=True,
             pause_change=0.5,
             jitter=0.001,
+            lag_share=0.1,
+            lag_from_step=17_500,
             candidates=2,
         ),
     ),

@@ -74,7 +74,7 @@ def train(network: TypeFormer, corpus: Corpus, recipe: Recipe, checkpoint: Path,
     started, losses = time.process_time() - seconds, []
     for step in range(first_step, recipe.steps):
         windows = corpus.sample(recipe, network.shape.length)
-        loss = batch_loss(embed, augment(windows, recipe) if recipe.augment else windows, recipe)
+        loss = batch_loss(embed, augment(windows, recipe, step) if recipe.augment else windows, recipe)
         network.zero_grad()
         torch.autograd.backward(loss)
         for optimiser in optimisers:

@@ -1,0 +1,151 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/segmentio/kafka-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"keyprint/analysis/datasets"
+	"keyprint/analysis/eval"
+	"keyprint/shared/backend/backendtest"
+	"keyprint/shared/backend/distributed"
+	"keyprint/shared/bus"
+)
+
+type services struct {
+	*distributed.Backend
+	kafka      string
+	flags      []string
+	emptyRedis func()
+}
+
+func connect(t *testing.T) services {
+	broker, url := os.Getenv("TEST_KAFKA"), os.Getenv("TEST_REDIS")
+	require.True(t, broker != "" && url != "", "run these tests through scripts/services")
+	ctx, cancel := context.WithTimeout(t.Context(), backendtest.Patience)
+	defer cancel()
+	backend, err := distributed.Open(ctx, distributed.Settings{Brokers: []string{broker}, RedisURL: url, Partitions: 4})
+	require.NoError(t, err)
+	options, err := redis.ParseURL(url)
+	require.NoError(t, err)
+	cache := redis.NewClient(options)
+	t.Cleanup(func() { assert.NoError(t, backend.Close()); assert.NoError(t, cache.Close()) })
+	return services{backend, broker, []string{"--kafka", broker, "--redis", url}, func() { require.NoError(t, cache.FlushAll(t.Context()).Err()) }}
+}
+
+func (s services) start(t *testing.T, data, command string) *process {
+	return start(t, data, append([]string{command}, s.flags...)...)
+}
+
+func TestKafkaIsABus(t *testing.T)             { backendtest.Bus(t, connect(t)) }
+func TestKafkaIsAWatermillPubSub(t *testing.T) { backendtest.Watermill(t, connect(t)) }
+
+func TestKafkaAndRedisAreAStore(t *testing.T) {
+	s := connect(t)
+	t.Run("with a steady cache", func(t *testing.T) { backendtest.Store(t, s, func() {}) })
+	t.Run("with a cache that keeps being emptied", func(t *testing.T) { backendtest.Store(t, s, s.emptyRedis) })
+}
+
+func TestALateWriteLosesAfterCompactionToo(t *testing.T) {
+	s, log := connect(t), bus.Partition{Topic: "keyprint.state.scorer"}
+	compactSoon := func(operation kafka.ConfigOperation) {
+		resource := kafka.IncrementalAlterConfigsRequestResource{ResourceType: kafka.ResourceTypeTopic, ResourceName: log.Topic}
+		for name, value := range map[string]string{"segment.ms": "100", "min.compaction.lag.ms": "0", "max.compaction.lag.ms": "100", "delete.retention.ms": "0"} {
+			resource.Configs = append(resource.Configs, kafka.IncrementalAlterConfigsRequestConfig{Name: name, Value: value, ConfigOperation: operation})
+		}
+		_, err := (&kafka.Client{Addr: kafka.TCP(s.kafka)}).IncrementalAlterConfigs(t.Context(),
+			&kafka.IncrementalAlterConfigsRequest{Resources: []kafka.IncrementalAlterConfigsRequestResource{resource}})
+		require.NoError(t, err)
+	}
+	compactSoon(kafka.ConfigOperationSet)
+	defer compactSoon(kafka.ConfigOperationDelete)
+	key, filler, shard := rand.Text(), rand.Text(), backendtest.OpenShard(t, s)
+	shard.Save(key, backendtest.State(1, key+" secret"))
+	held := func() (records []bus.Record) {
+		for _, record := range backendtest.ReadAll(t, s, log, 0) {
+			if strings.Contains(string(record.Value), key+" secret") {
+				records = append(records, record)
+			}
+		}
+		return records
+	}
+	late := held()
+	shard.Save(key, backendtest.State(2, "erased"))
+	_, err := s.Publish(t.Context(), log, late)
+	require.NoError(t, err)
+
+	position := int64(0)
+	eventually(t, "compaction", func() bool {
+		position++
+		shard.Save(filler, backendtest.State(position, "closes a segment"))
+		return len(held()) == 0
+	})
+	s.emptyRedis()
+	backendtest.OpenShard(t, s).Expect(key, "erased")
+}
+
+func TestAUsersLifeOnKafka(t *testing.T) {
+	s, user := connect(t), rand.Text()
+	api := s.start(t, t.TempDir(), "serve")
+	usersLife(t, api, user)
+	s.emptyRedis()
+	status, _ := api.ask(http.MethodGet, "/v1/sessions/"+user+"-taken", api.admin, nil)
+	assert.Equal(t, http.StatusNotFound, status, "a rebuilt cache does not bring an erased session back")
+	status, _ = api.ask(http.MethodGet, "/v1/sessions/"+user+"-anew", api.admin, nil)
+	assert.Equal(t, http.StatusOK, status, "an emptied cache is never a 404")
+}
+
+// takeovers are the protocol's trials. Unvouched typing changes no profile, so one user serves all
+// of a person's.
+func takeovers(t *testing.T, prefix string) *datasets.Corpus {
+	if os.Getenv("TEST_CORPORA") == "" {
+		t.Log("TEST_CORPORA is not set, so the typists are simulated")
+		return simulated(prefix, 30)
+	}
+	recorded, err := datasets.Read(corpus(t, "bbmas-desktop/test.tar.gz"))
+	require.NoError(t, err)
+	people, cut := eval.Eligible(recorded), &datasets.Corpus{}
+	for owner, person := range people {
+		trials := eval.TrialsOf(people, owner)
+		// Two users a person, to stay within a user's burst.
+		for user, sessions := range map[string][][]datasets.Key{"-genuine": trials.Genuine, "-taken": trials.Takeovers} {
+			for i, keys := range append([][]datasets.Key{trials.Enrolment}, sessions...) {
+				name := prefix + person.User + user
+				cut.Sessions = append(cut.Sessions, &datasets.Session{User: name, ID: fmt.Sprint(name, "-", i), Keys: keys})
+			}
+		}
+	}
+	return cut
+}
+
+func TestFourProcessesUnderFaultsGiveReplaysFindings(t *testing.T) {
+	s, data, prefix := connect(t), t.TempDir(), rand.Text()
+	trials := takeovers(t, prefix)
+	want := timeless(t, run(t, "replay", writeCorpus(t, trials)), prefix)
+	require.Greater(t, len(want), 50)
+
+	api, windower, scorer, decider := s.start(t, data, "ingest"), s.start(t, data, "windower"), s.start(t, data, "scorer"), s.start(t, data, "decider")
+	var causes []string
+	api.play(&datasets.Session{User: prefix, ID: prefix, Keys: trials.Sessions[0].Keys[:50]}) // Every stage is at work.
+	sendAll(t, api, trials, s.emptyRedis, decider.crash, scorer.crash, windower.crash, api.crash,
+		func() { s.start(t, data, "scorer"); causes = publishGarbage(t, s, trials.Sessions[0].User) }, s.emptyRedis)
+
+	read, err := exec.Command("kcat", "-b", s.kafka, "-C", "-t", bus.Alerts, "-e", "-q").Output()
+	require.NoError(t, err)
+	assert.Equal(t, want, timeless(t, string(read), prefix))
+	t.Logf("%d sessions gave %d alerts", len(trials.Sessions), len(want))
+	awaitDeadLetters(t, s, causes)
+	sameAsReplay(t, trials, want)
+}

@@ -1,0 +1,236 @@
+package e2e
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"keyprint/analysis/datasets"
+	"keyprint/analysis/send"
+	"keyprint/analysis/simulate"
+	"keyprint/shared/auth"
+	"keyprint/shared/backend/backendtest"
+	"keyprint/shared/finding"
+	"keyprint/shared/session"
+)
+
+var program string
+
+func TestMain(m *testing.M) {
+	folder, err := os.MkdirTemp("", "keyprint")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	program = filepath.Join(folder, "keyprint.exe")
+	if output, err := exec.Command("go", "build", "-o", program, "../cmd/keyprint").CombinedOutput(); err != nil {
+		log.Panicf("%v: %s", err, output)
+	}
+	m.Run()
+}
+
+func try(arguments ...string) (stdout, stderr string, err error) {
+	var out, problems strings.Builder
+	command := exec.Command(program, arguments...)
+	command.Stdout, command.Stderr = &out, &problems
+	err = command.Run()
+	return out.String(), problems.String(), err
+}
+
+func run(t *testing.T, arguments ...string) string {
+	t.Helper()
+	stdout, stderr, err := try(arguments...)
+	require.NoError(t, err, stderr)
+	return stdout
+}
+
+func decodeLines[T any](t *testing.T, text string) (decoded []T) {
+	t.Helper()
+	for line := range strings.Lines(text) {
+		var value T
+		require.NoError(t, json.Unmarshal([]byte(line), &value), line)
+		decoded = append(decoded, value)
+	}
+	return decoded
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * backendtest.Patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "waited in vain for %s", what)
+	}
+}
+
+type output struct {
+	mutex sync.Mutex
+	bytes bytes.Buffer
+}
+
+func (o *output) Write(more []byte) (int, error) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.bytes.Write(more)
+}
+
+func (o *output) String() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	return o.bytes.String()
+}
+
+// process is a running command that can be killed and started again, on the same port.
+type process struct {
+	*send.Client
+	t              *testing.T
+	arguments      []string
+	command        *exec.Cmd
+	stdout, stderr output
+	admin          string
+}
+
+func start(t *testing.T, data string, arguments ...string) *process {
+	key, err := auth.ReadOrCreateKey(data)
+	require.NoError(t, err)
+	p := &process{t: t, arguments: append(arguments, "--data", data), Client: &send.Client{Authority: auth.NewAuthority(key), BatchKeys: 70}}
+	p.admin = strings.TrimSpace(run(t, "token", "--data", data, "--role", "admin"))
+	p.launch("127.0.0.1:0")
+	t.Cleanup(func() {
+		if p.kill(); t.Failed() {
+			t.Logf("%s:\n%s", p.arguments[0], p.stderr.String())
+		}
+	})
+	eventually(t, "the server to listen", func() bool {
+		p.URL = regexp.MustCompile(`http://127\S+`).FindString(p.stderr.String())
+		return p.URL != ""
+	})
+	return p
+}
+
+func (p *process) launch(address string) {
+	p.command = exec.Command(program, append(slices.Clone(p.arguments), "--listen", address)...)
+	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
+	require.NoError(p.t, p.command.Start())
+}
+
+func (p *process) kill() {
+	_ = p.command.Process.Kill()
+	_ = p.command.Wait()
+}
+
+func (p *process) crash() {
+	p.kill()
+	p.launch(strings.TrimPrefix(p.URL, "http://"))
+}
+
+func (p *process) token(user, id string, enrol bool) string {
+	token, err := p.Authority.Sign(auth.Typist(user, id, enrol), time.Now(), time.Hour)
+	require.NoError(p.t, err)
+	return token
+}
+
+func (p *process) ask(method, path, token string, body any) (int, string) {
+	status, answer, err := p.Insist(p.t.Context(), method, path, token, body)
+	require.NoError(p.t, err)
+	return status, string(answer)
+}
+
+// decided waits until a session's last window has been decided.
+func (p *process) decided(played *datasets.Session) (status session.Status) {
+	p.t.Helper()
+	eventually(p.t, "session "+played.ID, func() bool {
+		if code, answer := p.ask(http.MethodGet, "/v1/sessions/"+played.ID, p.admin, nil); code == http.StatusOK {
+			status = decodeLines[session.Status](p.t, answer)[0]
+		}
+		return status.User != "" && status.Keys >= uint64(len(played.Keys)/50*50)
+	})
+	return status
+}
+
+func (p *process) play(played *datasets.Session) session.Status {
+	p.t.Helper()
+	require.NoError(p.t, p.Session(p.t.Context(), played))
+	return p.decided(played)
+}
+
+// simulated makes users who each enrol, work, and are taken over.
+func simulated(prefix string, users int) *datasets.Corpus {
+	corpus := &datasets.Corpus{}
+	for number := range users {
+		owner, user := simulate.NewTypist(number), fmt.Sprint(prefix, number)
+		for i, keys := range [][]datasets.Key{
+			owner.Type(1000, true), owner.Type(1000, false),
+			datasets.Join(owner.Type(200, false), simulate.NewTypist(number+1).Type(500, false), owner.Type(500, false)),
+		} {
+			corpus.Sessions = append(corpus.Sessions, &datasets.Session{User: user, ID: fmt.Sprint(user, "-", i), Keys: keys})
+		}
+	}
+	return corpus
+}
+
+func writeFile(t *testing.T, content string) string {
+	path := filepath.Join(t.TempDir(), "input.csv")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+func writeCorpus(t *testing.T, corpus *datasets.Corpus) string {
+	content := []byte("user,session,press_ms,release_ms,key,enrol\n")
+	for _, each := range corpus.Sessions {
+		for _, key := range each.Keys {
+			content = fmt.Appendf(content, "%s,%s,%v,%v,%s,%t\n", each.User, each.ID, key.Press, key.Release, key.Class, key.Vouched)
+		}
+	}
+	return writeFile(t, string(content))
+}
+
+// timeless is the alerts of users with a prefix, by id, without what depends on the clock.
+func timeless(t *testing.T, lines, prefix string) map[string]finding.Alert {
+	byID := map[string]finding.Alert{}
+	for _, alert := range decodeLines[finding.Alert](t, regexp.MustCompile(`time":\d+`).ReplaceAllString(lines, `time":0`)) {
+		if earlier, repeated := byID[alert.Metadata.UID]; repeated {
+			require.Equal(t, earlier, alert, "a repeated alert is the same alert")
+		}
+		if strings.HasPrefix(alert.Evidences[0].Actor.User.UID, prefix) {
+			byID[alert.Metadata.UID] = alert
+		}
+	}
+	return byID
+}
+
+// sendAll sends the users side by side, and calls each disturbance at its share of the way.
+func sendAll(t *testing.T, api *process, corpus *datasets.Corpus, disturbances ...func()) {
+	people := corpus.People()
+	sent, slots := make(chan error, len(corpus.Sessions)), make(chan struct{}, 4)
+	for _, person := range people {
+		go func() {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			for _, each := range person.Sessions {
+				sent <- api.Session(t.Context(), each)
+			}
+		}()
+	}
+	for count, done := 0, 0; count < len(corpus.Sessions); count++ {
+		require.NoError(t, <-sent)
+		if done < len(disturbances) && count >= (done+1)*len(corpus.Sessions)/(len(disturbances)+2) {
+			disturbances[done]()
+			done++
+		}
+	}
+	for _, each := range corpus.Sessions {
+		api.decided(each)
+	}
+}

@@ -1,0 +1,44 @@
+package evidence
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const ownPolicy = `{"name": "own", "model": "m", "weights": {"constant": -4, "distance": 5}, "floor": -2, "cap": 3,
+	"sensitivities": {"balanced": {"medium": 4, "high": 8}}}`
+
+func load(t *testing.T, content, model string) (*Policy, error) {
+	path := filepath.Join(t.TempDir(), "policy.json")
+	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+	return Load(path, "", model)
+}
+
+func TestEvidenceIsTheWeightedSumWithinItsBounds(t *testing.T) {
+	policy, err := load(t, ownPolicy, "m")
+	require.NoError(t, err)
+	for distance, want := range map[float64]float32{0: -2, 1: 1, 2: 3} {
+		assert.Equal(t, want, policy.Weigh(Comparison{Distance: distance, Windows: 20}))
+	}
+}
+
+func TestAFaultyPolicyIsRefused(t *testing.T) {
+	for _, fault := range [][3]string{
+		{`"cap": 3`, `"cap": 4`, "no single window"}, {`"distance"`, `"distanse"`, "no term"}, {`"floor"`, `"flor"`, "unknown field"},
+		{`"balanced"`, `"strict"`, "no sensitivity"}, {`"m"`, `"other"`, "fitted to model other"},
+	} {
+		_, err := load(t, strings.Replace(ownPolicy, fault[0], fault[1], 1), "m")
+		assert.ErrorContains(t, err, fault[2])
+	}
+}
+
+func TestAnotherModelIsNotWeighedAsTheDefaultOne(t *testing.T) {
+	policy, err := Load("", Strict, "another")
+	require.NoError(t, err)
+	assert.True(t, strings.HasPrefix(policy.ID, "uncalibrated/strict/"), policy.ID)
+}

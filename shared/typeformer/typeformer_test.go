@@ -1,0 +1,71 @@
+package typeformer
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"keyprint/schemas"
+	"keyprint/shared/keystroke"
+	"keyprint/shared/onnx/kernels"
+)
+
+func randomWindows(count int) (windows []*schemas.Strokes) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range count {
+		window := &schemas.Strokes{}
+		for range []int{50, 50, 50, 7, 0}[i%5] {
+			window.Classes = append(window.Classes, byte(1+random.IntN(int(keystroke.Other))))
+			window.HoldMs, window.GapMs = append(window.HoldMs, 200*random.Float32()), append(window.GapMs, 600*random.Float32())
+		}
+		windows = append(windows, window)
+	}
+	return windows
+}
+
+func TestEveryKernelSetAgreesAndIgnoresAWindowsNeighbours(t *testing.T) {
+	windows := randomWindows(43)
+	var portable []float32
+	for _, set := range slices.Backward(kernels.Available()) {
+		model, err := New(DefaultFile, set)
+		require.NoError(t, err)
+		together := model.Embed(nil, windows...)
+		for i, window := range windows {
+			require.Equal(t, together[i*model.Size:][:model.Size], model.Embed(nil, window), set.Name)
+		}
+		if portable == nil {
+			portable = together
+		}
+		assert.InDeltaSlice(t, portable, together, 2e-5, set.Name)
+		assert.Zero(t, testing.AllocsPerRun(2, func() { model.Embed(together[:0], windows[:18]...) }), set.Name)
+	}
+}
+
+func TestTheDefaultModelKeepsToItsBudget(t *testing.T) {
+	model, err := Load("")
+	require.NoError(t, err)
+	assert.Equal(t, keystroke.Classes, model.Alphabet)
+	assert.Less(t, model.Flop, 20_000_000)
+	assert.Less(t, len(DefaultFile), 3_000_000)
+}
+
+func TestADamagedFileIsAnErrorAndNeverAPanic(t *testing.T) {
+	random, set := rand.New(rand.NewPCG(2, 2)), kernels.Available()[0]
+	for _, file := range [][]byte{nil, []byte("not a model"), DefaultFile[:len(DefaultFile)/2]} {
+		_, err := New(file, set)
+		assert.Error(t, err)
+	}
+	for range 40 {
+		// The graph comes before the weights.
+		damaged := slices.Clone(DefaultFile)
+		damaged[random.IntN(60_000)] ^= 1 << random.IntN(8)
+		assert.NotPanics(t, func() {
+			if model, err := New(damaged, set); err == nil {
+				model.Embed(nil, randomWindows(5)...)
+			}
+		})
+	}
+}
