@@ -37,9 +37,6 @@ func rare(kernel func(*kernels.Map)) operator {
 	return func(c *compiler, _ *operation, in []tensor) tensor { return c.apply(kernel, in...) }
 }
 
-// asinh is exact enough for float32 and three times as fast as math.Asinh.
-func asinh(x float64) float64 { return math.Copysign(math.Log(math.Abs(x)+math.Sqrt(x*x+1)), x) }
-
 func equal(a, b float32) float32 {
 	if a == b {
 		return 1
@@ -89,9 +86,9 @@ func clip(c *compiler, _ *operation, in []tensor) tensor {
 }
 
 func cast(c *compiler, op *operation, in []tensor) tensor {
-	const float, int32, int64 = 1, 6, 7
+	const float, integer32, integer64 = 1, 6, 7
 	to, converted := op.Attributes["to"], in[0].view()
-	require(isOneOf(to, float, int32, int64), "a cast to type %v", to)
+	require(isOneOf(to, float, integer32, integer64), "a cast to type %v", to)
 	whole := !isOneOf(to, float)
 	if whole && !converted.whole {
 		converted = c.apply(kernels.Each(math.Trunc), converted)

@@ -43,7 +43,7 @@ var operators = map[string]operator{
 	"Tanh":    func(c *compiler, _ *operation, in []tensor) tensor { return c.apply(c.Tanh, in...) },
 	"Exp":     rare(kernels.Each(math.Exp)),
 	"Sqrt":    rare(kernels.Each(math.Sqrt)),
-	"Asinh":   rare(kernels.Each(asinh)),
+	"Asinh":   func(c *compiler, _ *operation, in []tensor) tensor { return c.apply(c.Asinh, in...) },
 	"Equal":   rare(kernels.Pairwise(equal)),
 
 	"Softmax":            softmax,

@@ -1,6 +1,7 @@
 package typeformer
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -67,5 +68,21 @@ func TestADamagedFileIsAnErrorAndNeverAPanic(t *testing.T) {
 				model.Embed(nil, randomWindows(5)...)
 			}
 		})
+	}
+}
+
+func BenchmarkEmbed(b *testing.B) {
+	for _, set := range kernels.Available() {
+		for _, batch := range []int{1, 32} {
+			b.Run(fmt.Sprint(set.Name, "/", batch), func(b *testing.B) {
+				model, err := New(DefaultFile, set)
+				require.NoError(b, err)
+				windows, embeddings := slices.Repeat(randomWindows(1), batch), make([]float32, 0, batch*model.Size)
+				for b.Loop() {
+					model.Embed(embeddings, windows...)
+				}
+				b.ReportMetric(float64(b.N*batch)/b.Elapsed().Seconds(), "windows/s")
+			})
+		}
 	}
 }

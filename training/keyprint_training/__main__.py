@@ -5,6 +5,7 @@ import dataclasses
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -21,7 +22,7 @@ def with_changes(shape: Shape, recipe: Recipe, changes: list[str]) -> tuple[Shap
         target = shape if hasattr(shape, name) else recipe
         if not hasattr(target, name):
             raise SystemExit(f"--set {change}: no such setting; see presets.py")
-        value = text if isinstance(getattr(target, name), str) else json.loads(text)
+        value: Any = text if isinstance(getattr(target, name), str) else json.loads(text)
         if target is shape:
             shape = dataclasses.replace(shape, **{name: value})
         else:

@@ -64,12 +64,12 @@ func (b *Backend) awaitLeaders(ctx context.Context, partitions int, topics []kaf
 	defer cancel()
 	for _, topic := range topics {
 		for number := 0; number < partitions; {
-			_, err := b.End(ctx, bus.Partition{Topic: topic.Topic, Number: number})
-			if err == nil {
+			switch _, err := b.End(ctx, bus.Partition{Topic: topic.Topic, Number: number}); {
+			case err == nil:
 				number++
-			} else if ctx.Err() != nil {
+			case ctx.Err() != nil:
 				return err
-			} else {
+			default:
 				time.Sleep(50 * time.Millisecond)
 			}
 		}

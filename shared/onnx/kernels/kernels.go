@@ -5,6 +5,8 @@
 // room for that. What lies in those spare lanes never reaches a result.
 package kernels
 
+import "cmp"
+
 // Rows is a matrix whose rows are each contiguous. A Stride of zero repeats one row.
 type Rows struct {
 	Data   []float32
@@ -37,9 +39,9 @@ type Set struct {
 	// panel is the number of columns that Multiply wants next to each other, or zero for all.
 	panel int
 
-	Multiply                     func(*Product)
-	Add, Sub, Mul, Div, Max, Min func(*Map)
-	Sigmoid, Tanh, Softmax       func(*Map)
+	Multiply                      func(*Product)
+	Add, Sub, Mul, Div, Max, Min  func(*Map)
+	Sigmoid, Tanh, Asinh, Softmax func(*Map)
 	// Normalise gives each row of A zero mean and unit variance, then scales by B and adds C.
 	Normalise func(*Map)
 	// Cell is an LSTM step. A row of A holds the input, output, forget and cell gates before their
@@ -57,10 +59,7 @@ func (s *Set) Padded(width int) int { return (width + s.Lanes - 1) / s.Lanes * s
 
 // Pack lays out a constant k×n matrix in the order that Multiply reads it.
 func (s *Set) Pack(k, n int, at func(row, column int) float32) Rows {
-	panel := s.panel
-	if panel == 0 {
-		panel = n
-	}
+	panel := min(cmp.Or(s.panel, n), s.Padded(n))
 	packed := Rows{make([]float32, (n+panel-1)/panel*panel*k), panel}
 	for row := range k {
 		for column := range n {

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-const widestLanes = 8
+const widestLanes = 16
 
 // randomRows fills the spare lanes with NaN, so a kernel that lets them into a result is caught.
 func randomRows(random *rand.Rand, count, width int, spread float64) Rows {
@@ -71,7 +71,7 @@ func TestVectorKernelsMatchThePortableOnes(t *testing.T) {
 	byName := func(s *Set) map[string]func(*Map) {
 		return map[string]func(*Map){
 			"add": s.Add, "sub": s.Sub, "mul": s.Mul, "div": s.Div, "max": s.Max, "min": s.Min, "sigmoid": s.Sigmoid,
-			"tanh": s.Tanh, "softmax": s.Softmax, "normalise": s.Normalise, "cell": s.Cell, "transpose": s.Transpose,
+			"tanh": s.Tanh, "asinh": s.Asinh, "softmax": s.Softmax, "normalise": s.Normalise, "cell": s.Cell, "transpose": s.Transpose,
 		}
 	}
 	for _, set := range vectorSets() {

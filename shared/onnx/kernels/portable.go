@@ -20,6 +20,7 @@ var portable = &Set{
 	Min:       Pairwise(func(a, b float32) float32 { return min(a, b) }),
 	Sigmoid:   Each(sigmoid),
 	Tanh:      Each(math.Tanh),
+	Asinh:     Each(math.Asinh),
 	Softmax:   softmax,
 	Normalise: normalise,
 	Cell:      cell,

@@ -52,6 +52,29 @@ func tanh(x vector) vector {
 	return apply(build.VDIVPS, plus(grown, -1), plus(grown, 1))
 }
 
+// asinh is ±ln(|x| + √(x²+1)). The logarithm's argument is split into 2^whole · m with m near one,
+// and ln m is the series of 2·atanh((m−1)/(m+1)).
+func asinh(x vector) vector {
+	const mantissaBits, largest, terms = 23, 1e18, 5
+	sign := apply(build.VANDPS, x, constant(float32(math.Copysign(0, -1))))
+	size := apply(build.VMINPS, apply(build.VXORPS, x, sign), constant(largest))
+	root := plus(apply(build.VMULPS, size, size), 1)
+	build.VSQRTPS(root, root)
+	argument := apply(build.VADDPS, size, root)
+
+	whole := apply(build.VPSRAD, apply(build.VPSUBD, argument, constant(math.Sqrt2/2)), operand.U8(mantissaBits))
+	mantissa := apply(build.VPSUBD, argument, apply(build.VPSLLD, whole, operand.U8(mantissaBits)))
+	ratio := apply(build.VDIVPS, plus(mantissa, -1), plus(mantissa, 1))
+	square, series := apply(build.VMULPS, ratio, ratio), loadVector(constant(2.0/(2*terms-1)))
+	for term := terms - 2; term >= 0; term-- {
+		build.VFMADD213PS(constant(2/float32(2*term+1)), square, series)
+	}
+	build.VCVTDQ2PS(whole, whole)
+	logarithm := apply(build.VMULPS, series, ratio)
+	build.VFMADD231PS(constant(math.Ln2), whole, logarithm)
+	return apply(build.VXORPS, logarithm, sign)
+}
+
 func activation(name string, function func(vector) vector) {
 	eachRow(name, []string{"Out", "A"}, func(r rows) {
 		r.eachVector(0, func() { build.VMOVUPS(function(loadVector(r.at("A"))), r.at("Out")) })

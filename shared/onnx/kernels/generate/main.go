@@ -1,4 +1,4 @@
-// Generate writes the AVX2 kernels. Run it with `go generate ./...`.
+// Generate writes the AVX2 and AVX-512 kernels. Run it with `go generate ./...`.
 package main
 
 import (
@@ -11,20 +11,34 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-const (
-	lanes       = 8
-	floatBytes  = 4
-	vectorBytes = lanes * floatBytes
+const floatBytes, widestLanes = 4, 16
+
+// The instruction set that is being written.
+var (
+	suffix             string
+	lanes, vectorBytes int
+	newVector          func() vector
 )
+
+func wide() bool { return lanes == 16 }
 
 func main() {
 	build.Package("keyprint/shared/onnx/kernels")
-	for height := 1; height <= 6; height++ {
-		tile(height, 1)
-		tile(height, 2)
+	suffix, lanes, vectorBytes, newVector = "AVX2", 8, 32, build.YMM
+	// Each pair is a width in vectors and the most rows that the registers then hold.
+	kernels([][2]int{{1, 6}, {2, 6}, {4, 2}, {8, 1}})
+	transposeBlock()
+	suffix, lanes, vectorBytes, newVector = "AVX512", 16, 64, build.ZMM
+	kernels([][2]int{{1, 10}, {2, 10}, {3, 6}, {4, 6}, {8, 1}})
+	build.Generate()
+}
+
+func kernels(tileShapes [][2]int) {
+	for _, shape := range tileShapes {
+		for height := 1; height <= shape[1]; height++ {
+			tile(height, shape[0])
+		}
 	}
-	tile(1, 8)
-	tile(2, 4)
 	pairwise("add", build.VADDPS)
 	pairwise("sub", build.VSUBPS)
 	pairwise("mul", build.VMULPS)
@@ -33,11 +47,10 @@ func main() {
 	pairwise("min", build.VMINPS)
 	activation("sigmoid", sigmoid)
 	activation("tanh", tanh)
+	activation("asinh", asinh)
 	softmax()
 	normalise()
 	cell()
-	transposeBlock()
-	build.Generate()
 }
 
 type vector = reg.VecVirtual
@@ -61,7 +74,7 @@ func loadAsBytes(floats gotypes.Component) reg.Register {
 }
 
 func loadVector(from operand.Op) vector {
-	loaded := build.YMM()
+	loaded := newVector()
 	build.VMOVUPS(from, loaded)
 	return loaded
 }
@@ -71,29 +84,30 @@ func broadcast(component gotypes.Component) vector {
 	if err != nil {
 		panic(err)
 	}
-	spread := build.YMM()
+	spread := newVector()
 	build.VBROADCASTSS(resolved.Addr, spread)
 	return spread
 }
 
 // apply emits a three-operand instruction in reading order: apply(VSUBPS, a, b) is a − b.
 func apply(instruction func(...operand.Op), a vector, b operand.Op) vector {
-	result := build.YMM()
+	result := newVector()
 	instruction(b, a, result)
 	return result
 }
 
-var constants = map[float32]operand.Mem{}
+var constants = map[uint32]operand.Mem{}
 
 // constant returns a vector in memory with value in every lane.
 func constant(value float32) operand.Mem {
-	if _, declared := constants[value]; !declared {
-		constants[value] = build.GLOBL(fmt.Sprintf("all%08x", math.Float32bits(value)), build.RODATA|build.NOPTR)
-		for lane := range lanes {
-			build.DATA(lane*floatBytes, operand.U32(math.Float32bits(value)))
+	bits := math.Float32bits(value)
+	if _, declared := constants[bits]; !declared {
+		constants[bits] = build.GLOBL(fmt.Sprintf("all%08x", bits), build.RODATA|build.NOPTR)
+		for lane := range widestLanes {
+			build.DATA(lane*floatBytes, operand.U32(bits))
 		}
 	}
-	return constants[value]
+	return constants[bits]
 }
 
 var labels int

@@ -11,7 +11,7 @@ import (
 // tile emits a matrix product for a block of height rows and width vectors, whose sums stay in
 // registers from the starting value to the floor.
 func tile(height, width int) {
-	begin(fmt.Sprintf("tile%dx%d", height, width), "func(p *Product, out, start, left, right *float32, times int)")
+	begin(fmt.Sprintf("tile%dx%d%s", height, width, suffix), "func(p *Product, out, start, left, right *float32, times int)")
 	product := build.Dereference(build.Param("p"))
 	out, start, left := load(build.Param("out")), load(build.Param("start")), load(build.Param("left"))
 	leftStride, leftStep := loadAsBytes(product.Field("Left").Field("Stride")), loadAsBytes(product.Field("LeftStep"))
@@ -64,9 +64,13 @@ func addOuterProduct(sums [][]vector, triples []reg.Register, leftStride, right 
 		}
 	}
 	for row := range sums {
-		at, factor := operand.Mem{Base: triples[row/3]}, build.YMM()
+		at, factor := operand.Mem{Base: triples[row/3]}, newVector()
 		if row%3 > 0 {
 			at = at.Idx(leftStride, uint8(row%3))
+		}
+		if wide() && len(columns) == 1 && len(sums) > 1 {
+			build.VFMADD231PS_BCST(at, columns[0], sums[row][0])
+			continue
 		}
 		build.VBROADCASTSS(at, factor)
 		for column, sum := range sums[row] {

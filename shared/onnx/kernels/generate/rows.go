@@ -18,7 +18,7 @@ type rows struct {
 
 // eachRow emits a kernel that runs body on every row of the named matrices.
 func eachRow(name string, matrices []string, body func(rows)) {
-	begin(name+"AVX2", "func(m *Map)")
+	begin(name+suffix, "func(m *Map)")
 	r := rows{arguments: build.Dereference(build.Param("m")), pointers: map[string]reg.Register{}, offset: build.GP64()}
 	r.widthBytes = loadAsBytes(r.arguments.Field("Width"))
 	for _, matrix := range matrices {
@@ -45,7 +45,7 @@ func (r rows) eachVector(spared int, body func()) {
 	build.JMP(operand.LabelRef(test))
 	build.Label(again)
 	body()
-	build.ADDQ(operand.U8(vectorBytes), r.offset)
+	build.ADDQ(operand.U8(uint8(vectorBytes)), r.offset)
 	build.Label(test)
 	build.CMPQ(r.offset, end)
 	build.JL(operand.LabelRef(again))
@@ -57,22 +57,31 @@ var laneMasks *operand.Mem
 func (r rows) reduce(combine func(...operand.Op), neutral float32, term func() vector) vector {
 	if laneMasks == nil {
 		laneMasks = new(build.GLOBL("laneMasks", build.RODATA|build.NOPTR))
-		for lane := range 2 * lanes {
-			build.DATA(lane*floatBytes, operand.U32(uint32(lane/lanes)*math.MaxUint32))
+		for lane := range 2 * widestLanes {
+			build.DATA(lane*floatBytes, operand.U32(uint32(lane/widestLanes)*math.MaxUint32))
 		}
 	}
 	total := loadVector(constant(neutral))
 	r.eachVector(1, func() { combine(term(), total, total) })
 
-	last, masks := term(), build.GP64()
-	build.LEAQ(laneMasks.Offset(vectorBytes), masks)
+	last, masks, swapped := term(), build.GP64(), newVector()
+	build.LEAQ(laneMasks.Offset(widestLanes*floatBytes), masks)
 	build.SUBQ(r.widthBytes, masks)
-	build.VBLENDVPS(loadVector(operand.Mem{Base: masks}.Idx(r.offset, 1)), constant(neutral), last, last)
-	combine(last, total, total)
-
-	swapped := build.YMM()
-	build.VPERM2F128(operand.U8(1), total, total, swapped)
-	combine(swapped, total, total)
+	spare := loadVector(operand.Mem{Base: masks}.Idx(r.offset, 1))
+	if wide() {
+		const secondIfFirstElseThird = 0xCA
+		build.VPTERNLOGD(operand.U8(secondIfFirstElseThird), last, loadVector(constant(neutral)), spare)
+		combine(spare, total, total)
+		for _, order := range []uint8{0b01_00_11_10, 0b10_11_00_01} {
+			build.VSHUFF32X4(operand.U8(order), total, total, swapped)
+			combine(swapped, total, total)
+		}
+	} else {
+		build.VBLENDVPS(spare, constant(neutral), last, last)
+		combine(last, total, total)
+		build.VPERM2F128(operand.U8(1), total, total, swapped)
+		combine(swapped, total, total)
+	}
 	for _, order := range []uint8{0b01_00_11_10, 0b10_11_00_01} {
 		combine(apply(build.VPERMILPS, total, operand.U8(order)), total, total)
 	}
@@ -100,9 +109,7 @@ func softmax() {
 
 func normalise() {
 	eachRow("normalise", []string{"Out", "A", "B", "C"}, func(r rows) {
-		width := build.YMM()
-		build.VMOVQ(load(r.arguments.Field("Width")), width.AsX())
-		build.VPBROADCASTD(width.AsX(), width)
+		width := broadcast(r.arguments.Field("Width"))
 		build.VCVTDQ2PS(width, width)
 		average := func(term func() vector) vector { return apply(build.VDIVPS, r.reduce(build.VADDPS, 0, term), width) }
 

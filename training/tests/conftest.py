@@ -1,0 +1,31 @@
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def keyprint(tmp_path_factory):
+    program = tmp_path_factory.mktemp("bin") / "keyprint"
+    subprocess.run(["go", "build", "-o", program, "./cmd/keyprint"], cwd=ROOT, check=True)
+    return str(program)
+
+
+@pytest.fixture(scope="session")
+def typing(tmp_path_factory):
+    """Eight simulated typists, each with a vouched session that a stranger's follows."""
+    draw, rows = random.Random(1), ["user,session,press_ms,release_ms,key,enrol"]
+    keys = ["KeyA", "KeyE", "KeyT", "KeyK", "KeyO", "KeyN", "Space", "Space", "ShiftLeft", "Backspace", "ArrowUp"]
+    for user in range(8):
+        for session, typist, count in [("own", user, 1020), ("taken", (user + 4) % 8, 400)]:
+            press = 0.0
+            for _ in range(count):
+                press += (110 + 30 * typist) * draw.lognormvariate(0, 0.3)
+                release = press + (50 + 15 * typist) * draw.lognormvariate(0, 0.1)
+                rows.append(f"u{user},{session},{press:.1f},{release:.1f},{draw.choice(keys)},{session == 'own'}")
+    path = tmp_path_factory.mktemp("data") / "typing.csv"
+    path.write_text("\n".join(rows))
+    return path
