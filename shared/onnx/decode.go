@@ -36,6 +36,8 @@ type value struct {
 	name    string
 	stored  gorgonia.Tensor
 	readers int
+	// lastReader lets an operator lay its result out as it will be wanted.
+	lastReader *operation
 }
 
 func (v *value) ID() int64                  { return v.id }
@@ -68,7 +70,7 @@ func (b *backend) ApplyOperation(decoded onnxgo.Operation, outputs ...graph.Node
 		if input.name == "" || decoded.Name == "Constant" {
 			input = nil
 		} else {
-			input.readers++
+			input.readers, input.lastReader = input.readers+1, applied
 		}
 		applied.inputs = append(applied.inputs, input)
 	}

@@ -121,7 +121,14 @@ func requireLastAxis(op *operation, t tensor) {
 
 func softmax(c *compiler, op *operation, in []tensor) tensor {
 	requireLastAxis(op, in[0])
-	return c.apply(c.Softmax, in[0])
+	require(in[0].rank() >= 2 && elements(in[0].shape) > 0, "a shape of %v", in[0].shape)
+	columns, kernel := c.inRows(in[0].turned()), c.Softmax
+	out := c.newPadded(columns.shape)
+	eachPlane([]tensor{out, columns}, func(m []tensor) {
+		call := &kernels.Map{Out: m[0].rows(), A: m[1].rows(), Count: m[0].size(0), Width: m[0].size(1)}
+		c.emit(func() { kernel(call) })
+	})
+	return out.turned()
 }
 
 func layerNormalization(c *compiler, op *operation, in []tensor) tensor {

@@ -148,6 +148,17 @@ func concat(c *compiler, op *operation, in []tensor) tensor {
 	for _, part := range in[1:] {
 		shape[axis] += part.shape[axis]
 	}
+	// Parts that already follow each other, as a position's neighbours do, need no copy.
+	end := in[0].offset
+	if !slices.ContainsFunc(in, func(part tensor) bool {
+		apart := part.buffer != in[0].buffer || part.offset != end || !slices.Equal(part.strides, in[0].strides) || !slices.Equal(part.shape, in[0].shape)
+		end += part.shape[axis] * part.strides[axis]
+		return apart
+	}) {
+		whole := in[0].view()
+		whole.shape = shape
+		return whole
+	}
 	joined, start := c.newPadded(shape), 0
 	joined.whole = in[0].whole
 	for _, part := range in {

@@ -169,9 +169,7 @@ func (c *compiler) allocate(count int) []float32 {
 func (c *compiler) copy(to, from tensor) {
 	turned := from.rank() >= 2 && from.stride(-1) > 1 && from.stride(-2) == 1
 	if turned && from.rank() > 2 {
-		for position := range from.shape[0] {
-			c.copy(to.pick(0, position), from.pick(0, position))
-		}
+		eachPlane([]tensor{to, from}, func(m []tensor) { c.copy(m[0], m[1]) })
 		return
 	}
 	eachMatrix([]tensor{to, from}, func(m []tensor) {

@@ -96,12 +96,22 @@ func (c *compiler) linear(left tensor, columns int, weight func(row, column int)
 	return out
 }
 
-func matMul(c *compiler, _ *operation, in []tensor) tensor {
+func matMul(c *compiler, op *operation, in []tensor) tensor {
 	left, right := in[0], in[1]
 	require(left.rank() >= 2 && left.size(-1) == right.size(-2), "shapes %v and %v", left.shape, right.shape)
 	if right.buffer.constant && right.rank() == 2 {
 		return c.linear(left, right.size(1), func(row, column int) float32 { return right.at(row, column) }, nil)
 	}
+	next := op.outputs[0].lastReader
+	if next != nil && next.Name == "Softmax" {
+		return c.multiplyEach(right.turned(), left.turned(), false).turned()
+	}
+	return c.multiplyEach(left, right, next != nil && next.Name == "Transpose")
+}
+
+// multiplyEach multiplies two stacks of matrices. With interleave, the innermost stack's results lie
+// side by side, as attention wants its heads.
+func (c *compiler) multiplyEach(left, right tensor, interleave bool) tensor {
 	if right = c.inRows(right); right.size(-2) > 1 && right.stride(-2) < right.size(-1) {
 		spread := c.newPadded(right.shape)
 		c.copy(spread, right)
@@ -109,19 +119,15 @@ func matMul(c *compiler, _ *operation, in []tensor) tensor {
 	}
 	batches := commonShape(left.shape[:left.rank()-2], right.shape[:right.rank()-2])
 	batched := func(rows, columns int) []int { return append(slices.Clone(batches), rows, columns) }
-	out, zeros := c.newPadded(batched(left.size(-2), right.size(-1))), kernels.Rows{Data: c.allocate(right.size(-1))}
-	var multiplyEach func(out, left, right tensor)
-	multiplyEach = func(out, left, right tensor) {
-		if out.rank() == 2 {
-			c.emitProduct(c.multiply(out.rows(), zeros, right.rows(), left, right.size(1)))
-			return
-		}
-		for i := range out.size(0) {
-			multiplyEach(out.pick(0, i), left.pick(0, i), right.pick(0, i))
-		}
+	var out tensor
+	if shape := batched(left.size(-2), right.size(-1)); interleave && len(shape) == 4 {
+		out = c.newPadded([]int{shape[0], shape[2], shape[1], shape[3]}).permute(0, 2, 1, 3)
+	} else {
+		out = c.newPadded(shape)
 	}
-	multiplyEach(out, c.asLeft(left).broadcast(batched(left.size(-2), left.size(-1))),
-		right.broadcast(batched(right.size(-2), right.size(-1))))
+	zeros := kernels.Rows{Data: c.allocate(right.size(-1))}
+	left, right = c.asLeft(left).broadcast(batched(left.size(-2), left.size(-1))), right.broadcast(batched(right.size(-2), right.size(-1)))
+	eachPlane([]tensor{out, left, right}, func(m []tensor) { c.emitProduct(c.multiply(m[0].rows(), zeros, m[2].rows(), m[1], m[2].size(1))) })
 	return out
 }
 

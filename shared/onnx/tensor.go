@@ -78,6 +78,28 @@ func (t tensor) permute(order ...int) tensor {
 	return permuted
 }
 
+// turned exchanges the last two axes.
+func (t tensor) turned() tensor {
+	order := countTo(t.rank())
+	slices.Reverse(order[t.rank()-2:])
+	return t.permute(order...)
+}
+
+// eachPlane visits the last two axes of tensors that agree in all the others.
+func eachPlane(tensors []tensor, visit func(planes []tensor)) {
+	if tensors[0].rank() == 2 {
+		visit(tensors)
+		return
+	}
+	for position := range tensors[0].shape[0] {
+		picked := make([]tensor, len(tensors))
+		for i, t := range tensors {
+			picked[i] = t.pick(0, position)
+		}
+		eachPlane(picked, visit)
+	}
+}
+
 func (t tensor) slice(axis, start, count, step int) tensor {
 	t, axis = t.view(), t.axis(axis)
 	last := start + (count-1)*step

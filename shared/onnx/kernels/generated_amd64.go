@@ -84,6 +84,9 @@ func normaliseAVX2(m *Map)
 func cellAVX2(m *Map)
 
 //go:noescape
+func spinAVX2(rounds int)
+
+//go:noescape
 func transposeBlock(out *float32, outStride int, in *float32, inStride int)
 
 //go:noescape
@@ -220,3 +223,6 @@ func normaliseAVX512(m *Map)
 
 //go:noescape
 func cellAVX512(m *Map)
+
+//go:noescape
+func spinAVX512(rounds int)

@@ -1086,15 +1086,15 @@ TEXT ·addAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again31:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test33
 
 vector32:
 	VMOVUPS (SI)(CX*1), Y0
 	VADDPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test33:
 	CMPQ CX, R9
@@ -1125,15 +1125,15 @@ TEXT ·subAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again34:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test36
 
 vector35:
 	VMOVUPS (SI)(CX*1), Y0
 	VSUBPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test36:
 	CMPQ CX, R9
@@ -1164,15 +1164,15 @@ TEXT ·mulAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again37:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test39
 
 vector38:
 	VMOVUPS (SI)(CX*1), Y0
 	VMULPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test39:
 	CMPQ CX, R9
@@ -1203,15 +1203,15 @@ TEXT ·divAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again40:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test42
 
 vector41:
 	VMOVUPS (SI)(CX*1), Y0
 	VDIVPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test42:
 	CMPQ CX, R9
@@ -1242,15 +1242,15 @@ TEXT ·maxAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again43:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test45
 
 vector44:
 	VMOVUPS (SI)(CX*1), Y0
 	VMAXPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test45:
 	CMPQ CX, R9
@@ -1281,15 +1281,15 @@ TEXT ·minAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), R8
 
 again46:
-	LEAQ (DX), R9
 	XORQ CX, CX
+	LEAQ (DX), R9
 	JMP  test48
 
 vector47:
 	VMOVUPS (SI)(CX*1), Y0
 	VMINPS  (DI)(CX*1), Y0, Y0
 	VMOVUPS Y0, (BX)(CX*1)
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
 test48:
 	CMPQ CX, R9
@@ -1319,8 +1319,8 @@ TEXT ·sigmoidAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), DI
 
 again49:
-	LEAQ (DX), R8
 	XORQ CX, CX
+	LEAQ (DX), R8
 	JMP  test51
 
 vector50:
@@ -1332,19 +1332,18 @@ vector50:
 	VADDPS      all4b400000<>+0(SB), Y0, Y2
 	VSUBPS      all4b400000<>+0(SB), Y2, Y3
 	VSUBPS      Y3, Y0, Y0
-	VMOVUPS     all39218489<>+0(SB), Y3
-	VFMADD213PS all3aaec3ff<>+0(SB), Y0, Y3
-	VFMADD213PS all3c1d955b<>+0(SB), Y0, Y3
-	VFMADD213PS all3d635847<>+0(SB), Y0, Y3
-	VFMADD213PS all3e75fdf0<>+0(SB), Y0, Y3
+	VMOVUPS     all3aaf8448<>+0(SB), Y3
+	VFMADD213PS all3c1e8838<>+0(SB), Y0, Y3
+	VFMADD213PS all3d6357b6<>+0(SB), Y0, Y3
+	VFMADD213PS all3e75fc83<>+0(SB), Y0, Y3
 	VFMADD213PS all3f317218<>+0(SB), Y0, Y3
-	VFMADD213PS all3f800000<>+0(SB), Y0, Y3
+	VFMADD213PS all3f800001<>+0(SB), Y0, Y3
 	VPSLLD      $0x17, Y2, Y0
 	VPADDD      Y0, Y3, Y0
 	VADDPS      all3f800000<>+0(SB), Y0, Y0
 	VDIVPS      Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(CX*1)
-	ADDQ        $0x20, CX
+	ADDQ        $0x00000020, CX
 
 test51:
 	CMPQ CX, R8
@@ -1450,95 +1449,77 @@ DATA all4b400000<>+56(SB)/4, $0x4b400000
 DATA all4b400000<>+60(SB)/4, $0x4b400000
 GLOBL all4b400000<>(SB), RODATA|NOPTR, $64
 
-DATA all39218489<>+0(SB)/4, $0x39218489
-DATA all39218489<>+4(SB)/4, $0x39218489
-DATA all39218489<>+8(SB)/4, $0x39218489
-DATA all39218489<>+12(SB)/4, $0x39218489
-DATA all39218489<>+16(SB)/4, $0x39218489
-DATA all39218489<>+20(SB)/4, $0x39218489
-DATA all39218489<>+24(SB)/4, $0x39218489
-DATA all39218489<>+28(SB)/4, $0x39218489
-DATA all39218489<>+32(SB)/4, $0x39218489
-DATA all39218489<>+36(SB)/4, $0x39218489
-DATA all39218489<>+40(SB)/4, $0x39218489
-DATA all39218489<>+44(SB)/4, $0x39218489
-DATA all39218489<>+48(SB)/4, $0x39218489
-DATA all39218489<>+52(SB)/4, $0x39218489
-DATA all39218489<>+56(SB)/4, $0x39218489
-DATA all39218489<>+60(SB)/4, $0x39218489
-GLOBL all39218489<>(SB), RODATA|NOPTR, $64
+DATA all3aaf8448<>+0(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+4(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+8(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+12(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+16(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+20(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+24(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+28(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+32(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+36(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+40(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+44(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+48(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+52(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+56(SB)/4, $0x3aaf8448
+DATA all3aaf8448<>+60(SB)/4, $0x3aaf8448
+GLOBL all3aaf8448<>(SB), RODATA|NOPTR, $64
 
-DATA all3aaec3ff<>+0(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+4(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+8(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+12(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+16(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+20(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+24(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+28(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+32(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+36(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+40(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+44(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+48(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+52(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+56(SB)/4, $0x3aaec3ff
-DATA all3aaec3ff<>+60(SB)/4, $0x3aaec3ff
-GLOBL all3aaec3ff<>(SB), RODATA|NOPTR, $64
+DATA all3c1e8838<>+0(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+4(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+8(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+12(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+16(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+20(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+24(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+28(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+32(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+36(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+40(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+44(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+48(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+52(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+56(SB)/4, $0x3c1e8838
+DATA all3c1e8838<>+60(SB)/4, $0x3c1e8838
+GLOBL all3c1e8838<>(SB), RODATA|NOPTR, $64
 
-DATA all3c1d955b<>+0(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+4(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+8(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+12(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+16(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+20(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+24(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+28(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+32(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+36(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+40(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+44(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+48(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+52(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+56(SB)/4, $0x3c1d955b
-DATA all3c1d955b<>+60(SB)/4, $0x3c1d955b
-GLOBL all3c1d955b<>(SB), RODATA|NOPTR, $64
+DATA all3d6357b6<>+0(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+4(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+8(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+12(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+16(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+20(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+24(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+28(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+32(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+36(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+40(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+44(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+48(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+52(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+56(SB)/4, $0x3d6357b6
+DATA all3d6357b6<>+60(SB)/4, $0x3d6357b6
+GLOBL all3d6357b6<>(SB), RODATA|NOPTR, $64
 
-DATA all3d635847<>+0(SB)/4, $0x3d635847
-DATA all3d635847<>+4(SB)/4, $0x3d635847
-DATA all3d635847<>+8(SB)/4, $0x3d635847
-DATA all3d635847<>+12(SB)/4, $0x3d635847
-DATA all3d635847<>+16(SB)/4, $0x3d635847
-DATA all3d635847<>+20(SB)/4, $0x3d635847
-DATA all3d635847<>+24(SB)/4, $0x3d635847
-DATA all3d635847<>+28(SB)/4, $0x3d635847
-DATA all3d635847<>+32(SB)/4, $0x3d635847
-DATA all3d635847<>+36(SB)/4, $0x3d635847
-DATA all3d635847<>+40(SB)/4, $0x3d635847
-DATA all3d635847<>+44(SB)/4, $0x3d635847
-DATA all3d635847<>+48(SB)/4, $0x3d635847
-DATA all3d635847<>+52(SB)/4, $0x3d635847
-DATA all3d635847<>+56(SB)/4, $0x3d635847
-DATA all3d635847<>+60(SB)/4, $0x3d635847
-GLOBL all3d635847<>(SB), RODATA|NOPTR, $64
-
-DATA all3e75fdf0<>+0(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+4(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+8(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+12(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+16(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+20(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+24(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+28(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+32(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+36(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+40(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+44(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+48(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+52(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+56(SB)/4, $0x3e75fdf0
-DATA all3e75fdf0<>+60(SB)/4, $0x3e75fdf0
-GLOBL all3e75fdf0<>(SB), RODATA|NOPTR, $64
+DATA all3e75fc83<>+0(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+4(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+8(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+12(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+16(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+20(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+24(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+28(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+32(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+36(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+40(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+44(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+48(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+52(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+56(SB)/4, $0x3e75fc83
+DATA all3e75fc83<>+60(SB)/4, $0x3e75fc83
+GLOBL all3e75fc83<>(SB), RODATA|NOPTR, $64
 
 DATA all3f317218<>+0(SB)/4, $0x3f317218
 DATA all3f317218<>+4(SB)/4, $0x3f317218
@@ -1558,6 +1539,24 @@ DATA all3f317218<>+56(SB)/4, $0x3f317218
 DATA all3f317218<>+60(SB)/4, $0x3f317218
 GLOBL all3f317218<>(SB), RODATA|NOPTR, $64
 
+DATA all3f800001<>+0(SB)/4, $0x3f800001
+DATA all3f800001<>+4(SB)/4, $0x3f800001
+DATA all3f800001<>+8(SB)/4, $0x3f800001
+DATA all3f800001<>+12(SB)/4, $0x3f800001
+DATA all3f800001<>+16(SB)/4, $0x3f800001
+DATA all3f800001<>+20(SB)/4, $0x3f800001
+DATA all3f800001<>+24(SB)/4, $0x3f800001
+DATA all3f800001<>+28(SB)/4, $0x3f800001
+DATA all3f800001<>+32(SB)/4, $0x3f800001
+DATA all3f800001<>+36(SB)/4, $0x3f800001
+DATA all3f800001<>+40(SB)/4, $0x3f800001
+DATA all3f800001<>+44(SB)/4, $0x3f800001
+DATA all3f800001<>+48(SB)/4, $0x3f800001
+DATA all3f800001<>+52(SB)/4, $0x3f800001
+DATA all3f800001<>+56(SB)/4, $0x3f800001
+DATA all3f800001<>+60(SB)/4, $0x3f800001
+GLOBL all3f800001<>(SB), RODATA|NOPTR, $64
+
 // func tanhAVX2(m *Map)
 // Requires: AVX, AVX2, FMA3
 TEXT ·tanhAVX2(SB), NOSPLIT, $0-8
@@ -1569,8 +1568,8 @@ TEXT ·tanhAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), DI
 
 again52:
-	LEAQ (DX), R8
 	XORQ CX, CX
+	LEAQ (DX), R8
 	JMP  test54
 
 vector53:
@@ -1581,20 +1580,19 @@ vector53:
 	VADDPS      all4b400000<>+0(SB), Y0, Y1
 	VSUBPS      all4b400000<>+0(SB), Y1, Y2
 	VSUBPS      Y2, Y0, Y0
-	VMOVUPS     all39218489<>+0(SB), Y2
-	VFMADD213PS all3aaec3ff<>+0(SB), Y0, Y2
-	VFMADD213PS all3c1d955b<>+0(SB), Y0, Y2
-	VFMADD213PS all3d635847<>+0(SB), Y0, Y2
-	VFMADD213PS all3e75fdf0<>+0(SB), Y0, Y2
+	VMOVUPS     all3aaf8448<>+0(SB), Y2
+	VFMADD213PS all3c1e8838<>+0(SB), Y0, Y2
+	VFMADD213PS all3d6357b6<>+0(SB), Y0, Y2
+	VFMADD213PS all3e75fc83<>+0(SB), Y0, Y2
 	VFMADD213PS all3f317218<>+0(SB), Y0, Y2
-	VFMADD213PS all3f800000<>+0(SB), Y0, Y2
+	VFMADD213PS all3f800001<>+0(SB), Y0, Y2
 	VPSLLD      $0x17, Y1, Y0
 	VPADDD      Y0, Y2, Y0
 	VADDPS      allbf800000<>+0(SB), Y0, Y1
 	VADDPS      all3f800000<>+0(SB), Y0, Y0
 	VDIVPS      Y0, Y1, Y0
 	VMOVUPS     Y0, (BX)(CX*1)
-	ADDQ        $0x20, CX
+	ADDQ        $0x00000020, CX
 
 test54:
 	CMPQ CX, R8
@@ -1657,8 +1655,8 @@ TEXT ·asinhAVX2(SB), NOSPLIT, $0-8
 	MOVQ 128(AX), DI
 
 again55:
-	LEAQ (DX), R8
 	XORQ CX, CX
+	LEAQ (DX), R8
 	JMP  test57
 
 vector56:
@@ -1688,7 +1686,7 @@ vector56:
 	VFMADD231PS all3f317218<>+0(SB), Y2, Y0
 	VXORPS      Y1, Y0, Y0
 	VMOVUPS     Y0, (BX)(CX*1)
-	ADDQ        $0x20, CX
+	ADDQ        $0x00000020, CX
 
 test57:
 	CMPQ CX, R8
@@ -1854,153 +1852,157 @@ TEXT ·softmaxAVX2(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
 	SHLQ $0x02, DX
-	MOVQ (AX), BX
-	MOVQ 32(AX), SI
-	MOVQ 128(AX), DI
+	MOVQ 56(AX), BX
+	SHLQ $0x02, BX
+	MOVQ 24(AX), SI
+	SHLQ $0x02, SI
+	XORQ CX, CX
+	LEAQ -32(DX), DI
+	JMP  test59
 
-again58:
+vector58:
 	VMOVUPS allff7fffff<>+0(SB), Y0
-	LEAQ    -32(DX), R8
-	XORQ    CX, CX
-	JMP     test60
+	VMOVUPS all00000000<>+0(SB), Y1
+	VMOVUPS allff7fffff<>+0(SB), Y2
+	VMOVUPS all00000000<>+0(SB), Y3
+	MOVQ    32(AX), R8
+	MOVQ    (AX), R9
+	MOVQ    128(AX), R10
 
-vector59:
-	VMOVUPS (SI)(CX*1), Y1
-	VMAXPS  Y1, Y0, Y0
-	ADDQ    $0x20, CX
+again60:
+	VMAXPS (R8)(CX*1), Y0, Y0
+	VMAXPS 32(R8)(CX*1), Y2, Y2
+	ADDQ   BX, R8
+	ADDQ   SI, R9
+	DECQ   R10
+	JNZ    again60
+	MOVQ   32(AX), R8
+	MOVQ   (AX), R9
+	MOVQ   128(AX), R10
 
-test60:
-	CMPQ       CX, R8
-	JL         vector59
-	VMOVUPS    (SI)(CX*1), Y1
-	LEAQ       laneMasks<>+64(SB), R8
-	SUBQ       DX, R8
-	VMOVUPS    (R8)(CX*1), Y2
-	VBLENDVPS  Y2, allff7fffff<>+0(SB), Y1, Y1
-	VMAXPS     Y1, Y0, Y0
-	VPERM2F128 $0x01, Y0, Y0, Y1
-	VMAXPS     Y1, Y0, Y0
-	VPERMILPS  $0x4e, Y0, Y1
-	VMAXPS     Y1, Y0, Y0
-	VPERMILPS  $0xb1, Y0, Y1
-	VMAXPS     Y1, Y0, Y0
-	VMOVUPS    all00000000<>+0(SB), Y1
-	LEAQ       -32(DX), R8
-	XORQ       CX, CX
-	JMP        test62
+again61:
+	VSUBPS      (R8)(CX*1), Y0, Y4
+	VSUBPS      32(R8)(CX*1), Y2, Y5
+	VMULPS      allbfb8aa3b<>+0(SB), Y4, Y4
+	VMAXPS      allc2200000<>+0(SB), Y4, Y4
+	VMINPS      all42200000<>+0(SB), Y4, Y4
+	VADDPS      all4b400000<>+0(SB), Y4, Y6
+	VSUBPS      all4b400000<>+0(SB), Y6, Y7
+	VSUBPS      Y7, Y4, Y4
+	VMULPS      allbfb8aa3b<>+0(SB), Y5, Y5
+	VMAXPS      allc2200000<>+0(SB), Y5, Y5
+	VMINPS      all42200000<>+0(SB), Y5, Y5
+	VADDPS      all4b400000<>+0(SB), Y5, Y7
+	VSUBPS      all4b400000<>+0(SB), Y7, Y8
+	VSUBPS      Y8, Y5, Y5
+	VMOVUPS     all3aaf8448<>+0(SB), Y8
+	VMOVUPS     all3aaf8448<>+0(SB), Y9
+	VFMADD213PS all3c1e8838<>+0(SB), Y4, Y8
+	VFMADD213PS all3c1e8838<>+0(SB), Y5, Y9
+	VFMADD213PS all3d6357b6<>+0(SB), Y4, Y8
+	VFMADD213PS all3d6357b6<>+0(SB), Y5, Y9
+	VFMADD213PS all3e75fc83<>+0(SB), Y4, Y8
+	VFMADD213PS all3e75fc83<>+0(SB), Y5, Y9
+	VFMADD213PS all3f317218<>+0(SB), Y4, Y8
+	VFMADD213PS all3f317218<>+0(SB), Y5, Y9
+	VFMADD213PS all3f800001<>+0(SB), Y4, Y8
+	VFMADD213PS all3f800001<>+0(SB), Y5, Y9
+	VPSLLD      $0x17, Y6, Y4
+	VPADDD      Y4, Y8, Y4
+	VPSLLD      $0x17, Y7, Y5
+	VPADDD      Y5, Y9, Y5
+	VMOVUPS     Y4, (R9)(CX*1)
+	VADDPS      Y4, Y1, Y1
+	VMOVUPS     Y5, 32(R9)(CX*1)
+	VADDPS      Y5, Y3, Y3
+	ADDQ        BX, R8
+	ADDQ        SI, R9
+	DECQ        R10
+	JNZ         again61
+	VMOVUPS     all3f800000<>+0(SB), Y0
+	VDIVPS      Y1, Y0, Y0
+	VMOVUPS     all3f800000<>+0(SB), Y1
+	VDIVPS      Y3, Y1, Y1
+	MOVQ        32(AX), R8
+	MOVQ        (AX), R9
+	MOVQ        128(AX), R10
 
-vector61:
-	VMOVUPS     (SI)(CX*1), Y2
-	VSUBPS      Y0, Y2, Y2
-	VMULPS      all3fb8aa3b<>+0(SB), Y2, Y2
+again62:
+	VMULPS  (R9)(CX*1), Y0, Y2
+	VMOVUPS Y2, (R9)(CX*1)
+	VMULPS  32(R9)(CX*1), Y1, Y2
+	VMOVUPS Y2, 32(R9)(CX*1)
+	ADDQ    BX, R8
+	ADDQ    SI, R9
+	DECQ    R10
+	JNZ     again62
+	ADDQ    $0x00000040, CX
+
+test59:
+	CMPQ CX, DI
+	JL   vector58
+	LEAQ (DX), DX
+	JMP  test64
+
+vector63:
+	VMOVUPS allff7fffff<>+0(SB), Y0
+	VMOVUPS all00000000<>+0(SB), Y1
+	MOVQ    32(AX), DI
+	MOVQ    (AX), R8
+	MOVQ    128(AX), R9
+
+again65:
+	VMAXPS (DI)(CX*1), Y0, Y0
+	ADDQ   BX, DI
+	ADDQ   SI, R8
+	DECQ   R9
+	JNZ    again65
+	MOVQ   32(AX), DI
+	MOVQ   (AX), R8
+	MOVQ   128(AX), R9
+
+again66:
+	VSUBPS      (DI)(CX*1), Y0, Y2
+	VMULPS      allbfb8aa3b<>+0(SB), Y2, Y2
 	VMAXPS      allc2200000<>+0(SB), Y2, Y2
 	VMINPS      all42200000<>+0(SB), Y2, Y2
 	VADDPS      all4b400000<>+0(SB), Y2, Y3
 	VSUBPS      all4b400000<>+0(SB), Y3, Y4
 	VSUBPS      Y4, Y2, Y2
-	VMOVUPS     all39218489<>+0(SB), Y4
-	VFMADD213PS all3aaec3ff<>+0(SB), Y2, Y4
-	VFMADD213PS all3c1d955b<>+0(SB), Y2, Y4
-	VFMADD213PS all3d635847<>+0(SB), Y2, Y4
-	VFMADD213PS all3e75fdf0<>+0(SB), Y2, Y4
+	VMOVUPS     all3aaf8448<>+0(SB), Y4
+	VFMADD213PS all3c1e8838<>+0(SB), Y2, Y4
+	VFMADD213PS all3d6357b6<>+0(SB), Y2, Y4
+	VFMADD213PS all3e75fc83<>+0(SB), Y2, Y4
 	VFMADD213PS all3f317218<>+0(SB), Y2, Y4
-	VFMADD213PS all3f800000<>+0(SB), Y2, Y4
+	VFMADD213PS all3f800001<>+0(SB), Y2, Y4
 	VPSLLD      $0x17, Y3, Y2
 	VPADDD      Y2, Y4, Y2
-	VMOVUPS     Y2, (BX)(CX*1)
+	VMOVUPS     Y2, (R8)(CX*1)
 	VADDPS      Y2, Y1, Y1
-	ADDQ        $0x20, CX
-
-test62:
-	CMPQ        CX, R8
-	JL          vector61
-	VMOVUPS     (SI)(CX*1), Y2
-	VSUBPS      Y0, Y2, Y0
-	VMULPS      all3fb8aa3b<>+0(SB), Y0, Y0
-	VMAXPS      allc2200000<>+0(SB), Y0, Y0
-	VMINPS      all42200000<>+0(SB), Y0, Y0
-	VADDPS      all4b400000<>+0(SB), Y0, Y2
-	VSUBPS      all4b400000<>+0(SB), Y2, Y3
-	VSUBPS      Y3, Y0, Y0
-	VMOVUPS     all39218489<>+0(SB), Y3
-	VFMADD213PS all3aaec3ff<>+0(SB), Y0, Y3
-	VFMADD213PS all3c1d955b<>+0(SB), Y0, Y3
-	VFMADD213PS all3d635847<>+0(SB), Y0, Y3
-	VFMADD213PS all3e75fdf0<>+0(SB), Y0, Y3
-	VFMADD213PS all3f317218<>+0(SB), Y0, Y3
-	VFMADD213PS all3f800000<>+0(SB), Y0, Y3
-	VPSLLD      $0x17, Y2, Y0
-	VPADDD      Y0, Y3, Y0
-	VMOVUPS     Y0, (BX)(CX*1)
-	LEAQ        laneMasks<>+64(SB), R8
-	SUBQ        DX, R8
-	VMOVUPS     (R8)(CX*1), Y2
-	VBLENDVPS   Y2, all00000000<>+0(SB), Y0, Y0
-	VADDPS      Y0, Y1, Y1
-	VPERM2F128  $0x01, Y1, Y1, Y0
-	VADDPS      Y0, Y1, Y1
-	VPERMILPS   $0x4e, Y1, Y0
-	VADDPS      Y0, Y1, Y1
-	VPERMILPS   $0xb1, Y1, Y0
-	VADDPS      Y0, Y1, Y1
+	ADDQ        BX, DI
+	ADDQ        SI, R8
+	DECQ        R9
+	JNZ         again66
 	VMOVUPS     all3f800000<>+0(SB), Y0
 	VDIVPS      Y1, Y0, Y0
-	LEAQ        (DX), R8
-	XORQ        CX, CX
-	JMP         test64
+	MOVQ        32(AX), DI
+	MOVQ        (AX), R8
+	MOVQ        128(AX), R9
 
-vector63:
-	VMULPS  (BX)(CX*1), Y0, Y1
-	VMOVUPS Y1, (BX)(CX*1)
-	ADDQ    $0x20, CX
+again67:
+	VMULPS  (R8)(CX*1), Y0, Y1
+	VMOVUPS Y1, (R8)(CX*1)
+	ADDQ    BX, DI
+	ADDQ    SI, R8
+	DECQ    R9
+	JNZ     again67
+	ADDQ    $0x00000020, CX
 
 test64:
-	CMPQ CX, R8
+	CMPQ CX, DX
 	JL   vector63
-	MOVQ 24(AX), CX
-	SHLQ $0x02, CX
-	ADDQ CX, BX
-	MOVQ 56(AX), CX
-	SHLQ $0x02, CX
-	ADDQ CX, SI
-	DECQ DI
-	JNZ  again58
 	VZEROUPPER
 	RET
-
-DATA laneMasks<>+0(SB)/4, $0x00000000
-DATA laneMasks<>+4(SB)/4, $0x00000000
-DATA laneMasks<>+8(SB)/4, $0x00000000
-DATA laneMasks<>+12(SB)/4, $0x00000000
-DATA laneMasks<>+16(SB)/4, $0x00000000
-DATA laneMasks<>+20(SB)/4, $0x00000000
-DATA laneMasks<>+24(SB)/4, $0x00000000
-DATA laneMasks<>+28(SB)/4, $0x00000000
-DATA laneMasks<>+32(SB)/4, $0x00000000
-DATA laneMasks<>+36(SB)/4, $0x00000000
-DATA laneMasks<>+40(SB)/4, $0x00000000
-DATA laneMasks<>+44(SB)/4, $0x00000000
-DATA laneMasks<>+48(SB)/4, $0x00000000
-DATA laneMasks<>+52(SB)/4, $0x00000000
-DATA laneMasks<>+56(SB)/4, $0x00000000
-DATA laneMasks<>+60(SB)/4, $0x00000000
-DATA laneMasks<>+64(SB)/4, $0xffffffff
-DATA laneMasks<>+68(SB)/4, $0xffffffff
-DATA laneMasks<>+72(SB)/4, $0xffffffff
-DATA laneMasks<>+76(SB)/4, $0xffffffff
-DATA laneMasks<>+80(SB)/4, $0xffffffff
-DATA laneMasks<>+84(SB)/4, $0xffffffff
-DATA laneMasks<>+88(SB)/4, $0xffffffff
-DATA laneMasks<>+92(SB)/4, $0xffffffff
-DATA laneMasks<>+96(SB)/4, $0xffffffff
-DATA laneMasks<>+100(SB)/4, $0xffffffff
-DATA laneMasks<>+104(SB)/4, $0xffffffff
-DATA laneMasks<>+108(SB)/4, $0xffffffff
-DATA laneMasks<>+112(SB)/4, $0xffffffff
-DATA laneMasks<>+116(SB)/4, $0xffffffff
-DATA laneMasks<>+120(SB)/4, $0xffffffff
-DATA laneMasks<>+124(SB)/4, $0xffffffff
-GLOBL laneMasks<>(SB), RODATA|NOPTR, $128
 
 DATA allff7fffff<>+0(SB)/4, $0xff7fffff
 DATA allff7fffff<>+4(SB)/4, $0xff7fffff
@@ -2038,24 +2040,6 @@ DATA all00000000<>+56(SB)/4, $0x00000000
 DATA all00000000<>+60(SB)/4, $0x00000000
 GLOBL all00000000<>(SB), RODATA|NOPTR, $64
 
-DATA all3fb8aa3b<>+0(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+4(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+8(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+12(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+16(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+20(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+24(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+28(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+32(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+36(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+40(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+44(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+48(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+52(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+56(SB)/4, $0x3fb8aa3b
-DATA all3fb8aa3b<>+60(SB)/4, $0x3fb8aa3b
-GLOBL all3fb8aa3b<>(SB), RODATA|NOPTR, $64
-
 // func normaliseAVX2(m *Map)
 // Requires: AVX, FMA3
 TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
@@ -2068,27 +2052,28 @@ TEXT ·normaliseAVX2(SB), NOSPLIT, $0-8
 	MOVQ 96(AX), R8
 	MOVQ 128(AX), R9
 
-again65:
+again68:
 	VBROADCASTSS 136(AX), Y0
 	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      all3f800000<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
 	VMOVUPS      all00000000<>+0(SB), Y1
-	LEAQ         -32(DX), R10
 	XORQ         CX, CX
-	JMP          test67
+	LEAQ         -32(DX), R10
+	JMP          test70
 
-vector66:
+vector69:
 	VMOVUPS (SI)(CX*1), Y2
 	VADDPS  Y2, Y1, Y1
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
-test67:
+test70:
 	CMPQ       CX, R10
-	JL         vector66
+	JL         vector69
 	VMOVUPS    (SI)(CX*1), Y2
 	LEAQ       laneMasks<>+64(SB), R10
 	SUBQ       DX, R10
-	VMOVUPS    (R10)(CX*1), Y3
-	VBLENDVPS  Y3, all00000000<>+0(SB), Y2, Y2
+	VANDPS     (R10)(CX*1), Y2, Y2
 	VADDPS     Y2, Y1, Y1
 	VPERM2F128 $0x01, Y1, Y1, Y2
 	VADDPS     Y2, Y1, Y1
@@ -2096,29 +2081,28 @@ test67:
 	VADDPS     Y2, Y1, Y1
 	VPERMILPS  $0xb1, Y1, Y2
 	VADDPS     Y2, Y1, Y1
-	VDIVPS     Y0, Y1, Y1
+	VMULPS     Y0, Y1, Y1
 	VMOVUPS    all00000000<>+0(SB), Y2
-	LEAQ       -32(DX), R10
 	XORQ       CX, CX
-	JMP        test69
+	LEAQ       -32(DX), R10
+	JMP        test72
 
-vector68:
+vector71:
 	VMOVUPS (SI)(CX*1), Y3
 	VSUBPS  Y1, Y3, Y3
 	VMULPS  Y3, Y3, Y3
 	VADDPS  Y3, Y2, Y2
-	ADDQ    $0x20, CX
+	ADDQ    $0x00000020, CX
 
-test69:
+test72:
 	CMPQ         CX, R10
-	JL           vector68
+	JL           vector71
 	VMOVUPS      (SI)(CX*1), Y3
 	VSUBPS       Y1, Y3, Y3
 	VMULPS       Y3, Y3, Y3
 	LEAQ         laneMasks<>+64(SB), R10
 	SUBQ         DX, R10
-	VMOVUPS      (R10)(CX*1), Y4
-	VBLENDVPS    Y4, all00000000<>+0(SB), Y3, Y3
+	VANDPS       (R10)(CX*1), Y3, Y3
 	VADDPS       Y3, Y2, Y2
 	VPERM2F128   $0x01, Y2, Y2, Y3
 	VADDPS       Y3, Y2, Y2
@@ -2126,28 +2110,28 @@ test69:
 	VADDPS       Y3, Y2, Y2
 	VPERMILPS    $0xb1, Y2, Y3
 	VADDPS       Y3, Y2, Y2
-	VDIVPS       Y0, Y2, Y0
+	VMULPS       Y0, Y2, Y0
 	VBROADCASTSS 144(AX), Y2
 	VADDPS       Y2, Y0, Y0
 	VSQRTPS      Y0, Y0
 	VMOVUPS      all3f800000<>+0(SB), Y2
 	VDIVPS       Y0, Y2, Y0
-	LEAQ         (DX), R10
 	XORQ         CX, CX
-	JMP          test71
+	LEAQ         (DX), R10
+	JMP          test74
 
-vector70:
+vector73:
 	VMOVUPS     (SI)(CX*1), Y2
 	VSUBPS      Y1, Y2, Y2
 	VMULPS      Y0, Y2, Y2
 	VMOVUPS     (DI)(CX*1), Y3
 	VFMADD213PS (R8)(CX*1), Y3, Y2
 	VMOVUPS     Y2, (BX)(CX*1)
-	ADDQ        $0x20, CX
+	ADDQ        $0x00000020, CX
 
-test71:
+test74:
 	CMPQ CX, R10
-	JL   vector70
+	JL   vector73
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -2161,9 +2145,43 @@ test71:
 	SHLQ $0x02, CX
 	ADDQ CX, R8
 	DECQ R9
-	JNZ  again65
+	JNZ  again68
 	VZEROUPPER
 	RET
+
+DATA laneMasks<>+0(SB)/4, $0xffffffff
+DATA laneMasks<>+4(SB)/4, $0xffffffff
+DATA laneMasks<>+8(SB)/4, $0xffffffff
+DATA laneMasks<>+12(SB)/4, $0xffffffff
+DATA laneMasks<>+16(SB)/4, $0xffffffff
+DATA laneMasks<>+20(SB)/4, $0xffffffff
+DATA laneMasks<>+24(SB)/4, $0xffffffff
+DATA laneMasks<>+28(SB)/4, $0xffffffff
+DATA laneMasks<>+32(SB)/4, $0xffffffff
+DATA laneMasks<>+36(SB)/4, $0xffffffff
+DATA laneMasks<>+40(SB)/4, $0xffffffff
+DATA laneMasks<>+44(SB)/4, $0xffffffff
+DATA laneMasks<>+48(SB)/4, $0xffffffff
+DATA laneMasks<>+52(SB)/4, $0xffffffff
+DATA laneMasks<>+56(SB)/4, $0xffffffff
+DATA laneMasks<>+60(SB)/4, $0xffffffff
+DATA laneMasks<>+64(SB)/4, $0x00000000
+DATA laneMasks<>+68(SB)/4, $0x00000000
+DATA laneMasks<>+72(SB)/4, $0x00000000
+DATA laneMasks<>+76(SB)/4, $0x00000000
+DATA laneMasks<>+80(SB)/4, $0x00000000
+DATA laneMasks<>+84(SB)/4, $0x00000000
+DATA laneMasks<>+88(SB)/4, $0x00000000
+DATA laneMasks<>+92(SB)/4, $0x00000000
+DATA laneMasks<>+96(SB)/4, $0x00000000
+DATA laneMasks<>+100(SB)/4, $0x00000000
+DATA laneMasks<>+104(SB)/4, $0x00000000
+DATA laneMasks<>+108(SB)/4, $0x00000000
+DATA laneMasks<>+112(SB)/4, $0x00000000
+DATA laneMasks<>+116(SB)/4, $0x00000000
+DATA laneMasks<>+120(SB)/4, $0x00000000
+DATA laneMasks<>+124(SB)/4, $0x00000000
+GLOBL laneMasks<>(SB), RODATA|NOPTR, $128
 
 // func cellAVX2(m *Map)
 // Requires: AVX, AVX2, FMA3
@@ -2176,19 +2194,18 @@ TEXT ·cellAVX2(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again72:
-	LEAQ (DX), R9
+again75:
 	XORQ CX, CX
-	JMP  test74
+	LEAQ (DX), R9
+	JMP  test77
 
-vector73:
+vector76:
 	IMUL3Q      $0x00, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Y0
 	IMUL3Q      $0x03, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Y1
-	VMULPS      allc0000000<>+0(SB), Y1, Y1
 	IMUL3Q      $0x02, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Y2
@@ -2198,7 +2215,7 @@ vector73:
 	VADDPS      all4b400000<>+0(SB), Y0, Y3
 	VSUBPS      all4b400000<>+0(SB), Y3, Y4
 	VSUBPS      Y4, Y0, Y0
-	VMULPS      allbfb8aa3b<>+0(SB), Y1, Y1
+	VMULPS      all4038aa3b<>+0(SB), Y1, Y1
 	VMAXPS      allc2200000<>+0(SB), Y1, Y1
 	VMINPS      all42200000<>+0(SB), Y1, Y1
 	VADDPS      all4b400000<>+0(SB), Y1, Y4
@@ -2210,27 +2227,24 @@ vector73:
 	VADDPS      all4b400000<>+0(SB), Y2, Y5
 	VSUBPS      all4b400000<>+0(SB), Y5, Y6
 	VSUBPS      Y6, Y2, Y2
-	VMOVUPS     all39218489<>+0(SB), Y6
-	VMOVUPS     all39218489<>+0(SB), Y7
-	VMOVUPS     all39218489<>+0(SB), Y8
-	VFMADD213PS all3aaec3ff<>+0(SB), Y0, Y6
-	VFMADD213PS all3aaec3ff<>+0(SB), Y1, Y7
-	VFMADD213PS all3aaec3ff<>+0(SB), Y2, Y8
-	VFMADD213PS all3c1d955b<>+0(SB), Y0, Y6
-	VFMADD213PS all3c1d955b<>+0(SB), Y1, Y7
-	VFMADD213PS all3c1d955b<>+0(SB), Y2, Y8
-	VFMADD213PS all3d635847<>+0(SB), Y0, Y6
-	VFMADD213PS all3d635847<>+0(SB), Y1, Y7
-	VFMADD213PS all3d635847<>+0(SB), Y2, Y8
-	VFMADD213PS all3e75fdf0<>+0(SB), Y0, Y6
-	VFMADD213PS all3e75fdf0<>+0(SB), Y1, Y7
-	VFMADD213PS all3e75fdf0<>+0(SB), Y2, Y8
+	VMOVUPS     all3aaf8448<>+0(SB), Y6
+	VMOVUPS     all3aaf8448<>+0(SB), Y7
+	VMOVUPS     all3aaf8448<>+0(SB), Y8
+	VFMADD213PS all3c1e8838<>+0(SB), Y0, Y6
+	VFMADD213PS all3c1e8838<>+0(SB), Y1, Y7
+	VFMADD213PS all3c1e8838<>+0(SB), Y2, Y8
+	VFMADD213PS all3d6357b6<>+0(SB), Y0, Y6
+	VFMADD213PS all3d6357b6<>+0(SB), Y1, Y7
+	VFMADD213PS all3d6357b6<>+0(SB), Y2, Y8
+	VFMADD213PS all3e75fc83<>+0(SB), Y0, Y6
+	VFMADD213PS all3e75fc83<>+0(SB), Y1, Y7
+	VFMADD213PS all3e75fc83<>+0(SB), Y2, Y8
 	VFMADD213PS all3f317218<>+0(SB), Y0, Y6
 	VFMADD213PS all3f317218<>+0(SB), Y1, Y7
 	VFMADD213PS all3f317218<>+0(SB), Y2, Y8
-	VFMADD213PS all3f800000<>+0(SB), Y0, Y6
-	VFMADD213PS all3f800000<>+0(SB), Y1, Y7
-	VFMADD213PS all3f800000<>+0(SB), Y2, Y8
+	VFMADD213PS all3f800001<>+0(SB), Y0, Y6
+	VFMADD213PS all3f800001<>+0(SB), Y1, Y7
+	VFMADD213PS all3f800001<>+0(SB), Y2, Y8
 	VPSLLD      $0x17, Y3, Y0
 	VPADDD      Y0, Y6, Y0
 	VPSLLD      $0x17, Y4, Y1
@@ -2240,69 +2254,17 @@ vector73:
 	VMOVUPS     (DI)(CX*1), Y3
 	VADDPS      all3f800000<>+0(SB), Y2, Y2
 	VDIVPS      Y2, Y3, Y2
-	VADDPS      allbf800000<>+0(SB), Y1, Y3
-	VADDPS      all3f800000<>+0(SB), Y0, Y0
-	VADDPS      all3f800000<>+0(SB), Y1, Y1
-	VMULPS      Y1, Y0, Y0
-	VDIVPS      Y0, Y3, Y0
+	VADDPS      all3f800000<>+0(SB), Y1, Y3
+	VFMADD231PS Y0, Y3, Y3
+	VADDPS      allbf800000<>+0(SB), Y1, Y0
+	VDIVPS      Y3, Y0, Y0
 	VADDPS      Y0, Y2, Y0
 	VMOVUPS     Y0, (DI)(CX*1)
-	ADDQ        $0x20, CX
+	ADDQ        $0x00000020, CX
 
-test74:
+test77:
 	CMPQ CX, R9
-	JL   vector73
-	LEAQ (DX), R9
-	XORQ CX, CX
-	JMP  test76
-
-vector75:
-	IMUL3Q      $0x01, DX, R10
-	ADDQ        SI, R10
-	VMOVUPS     (R10)(CX*1), Y0
-	VMOVUPS     (DI)(CX*1), Y1
-	VMULPS      allc0000000<>+0(SB), Y1, Y1
-	VMULPS      allbfb8aa3b<>+0(SB), Y0, Y0
-	VMAXPS      allc2200000<>+0(SB), Y0, Y0
-	VMINPS      all42200000<>+0(SB), Y0, Y0
-	VADDPS      all4b400000<>+0(SB), Y0, Y2
-	VSUBPS      all4b400000<>+0(SB), Y2, Y3
-	VSUBPS      Y3, Y0, Y0
-	VMULPS      allbfb8aa3b<>+0(SB), Y1, Y1
-	VMAXPS      allc2200000<>+0(SB), Y1, Y1
-	VMINPS      all42200000<>+0(SB), Y1, Y1
-	VADDPS      all4b400000<>+0(SB), Y1, Y3
-	VSUBPS      all4b400000<>+0(SB), Y3, Y4
-	VSUBPS      Y4, Y1, Y1
-	VMOVUPS     all39218489<>+0(SB), Y4
-	VMOVUPS     all39218489<>+0(SB), Y5
-	VFMADD213PS all3aaec3ff<>+0(SB), Y0, Y4
-	VFMADD213PS all3aaec3ff<>+0(SB), Y1, Y5
-	VFMADD213PS all3c1d955b<>+0(SB), Y0, Y4
-	VFMADD213PS all3c1d955b<>+0(SB), Y1, Y5
-	VFMADD213PS all3d635847<>+0(SB), Y0, Y4
-	VFMADD213PS all3d635847<>+0(SB), Y1, Y5
-	VFMADD213PS all3e75fdf0<>+0(SB), Y0, Y4
-	VFMADD213PS all3e75fdf0<>+0(SB), Y1, Y5
-	VFMADD213PS all3f317218<>+0(SB), Y0, Y4
-	VFMADD213PS all3f317218<>+0(SB), Y1, Y5
-	VFMADD213PS all3f800000<>+0(SB), Y0, Y4
-	VFMADD213PS all3f800000<>+0(SB), Y1, Y5
-	VPSLLD      $0x17, Y2, Y0
-	VPADDD      Y0, Y4, Y0
-	VPSLLD      $0x17, Y3, Y1
-	VPADDD      Y1, Y5, Y1
-	VADDPS      allbf800000<>+0(SB), Y1, Y2
-	VADDPS      all3f800000<>+0(SB), Y0, Y0
-	VADDPS      all3f800000<>+0(SB), Y1, Y1
-	VMULPS      Y1, Y0, Y0
-	VDIVPS      Y0, Y2, Y0
-	VMOVUPS     Y0, (BX)(CX*1)
-	ADDQ        $0x20, CX
-
-test76:
-	CMPQ CX, R9
-	JL   vector75
+	JL   vector76
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -2313,27 +2275,109 @@ test76:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again72
+	JNZ  again75
+	MOVQ (AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 64(AX), DI
+	MOVQ 128(AX), R8
+
+again78:
+	XORQ CX, CX
+	LEAQ (DX), R9
+	JMP  test80
+
+vector79:
+	IMUL3Q      $0x01, DX, R10
+	ADDQ        SI, R10
+	VMOVUPS     (R10)(CX*1), Y0
+	VMOVUPS     (DI)(CX*1), Y1
+	VMULPS      allbfb8aa3b<>+0(SB), Y0, Y0
+	VMAXPS      allc2200000<>+0(SB), Y0, Y0
+	VMINPS      all42200000<>+0(SB), Y0, Y0
+	VADDPS      all4b400000<>+0(SB), Y0, Y2
+	VSUBPS      all4b400000<>+0(SB), Y2, Y3
+	VSUBPS      Y3, Y0, Y0
+	VMULPS      all4038aa3b<>+0(SB), Y1, Y1
+	VMAXPS      allc2200000<>+0(SB), Y1, Y1
+	VMINPS      all42200000<>+0(SB), Y1, Y1
+	VADDPS      all4b400000<>+0(SB), Y1, Y3
+	VSUBPS      all4b400000<>+0(SB), Y3, Y4
+	VSUBPS      Y4, Y1, Y1
+	VMOVUPS     all3aaf8448<>+0(SB), Y4
+	VMOVUPS     all3aaf8448<>+0(SB), Y5
+	VFMADD213PS all3c1e8838<>+0(SB), Y0, Y4
+	VFMADD213PS all3c1e8838<>+0(SB), Y1, Y5
+	VFMADD213PS all3d6357b6<>+0(SB), Y0, Y4
+	VFMADD213PS all3d6357b6<>+0(SB), Y1, Y5
+	VFMADD213PS all3e75fc83<>+0(SB), Y0, Y4
+	VFMADD213PS all3e75fc83<>+0(SB), Y1, Y5
+	VFMADD213PS all3f317218<>+0(SB), Y0, Y4
+	VFMADD213PS all3f317218<>+0(SB), Y1, Y5
+	VFMADD213PS all3f800001<>+0(SB), Y0, Y4
+	VFMADD213PS all3f800001<>+0(SB), Y1, Y5
+	VPSLLD      $0x17, Y2, Y0
+	VPADDD      Y0, Y4, Y0
+	VPSLLD      $0x17, Y3, Y1
+	VPADDD      Y1, Y5, Y1
+	VADDPS      all3f800000<>+0(SB), Y1, Y2
+	VFMADD231PS Y0, Y2, Y2
+	VADDPS      allbf800000<>+0(SB), Y1, Y0
+	VDIVPS      Y2, Y0, Y0
+	VMOVUPS     Y0, (BX)(CX*1)
+	ADDQ        $0x00000020, CX
+
+test80:
+	CMPQ CX, R9
+	JL   vector79
+	MOVQ 24(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, BX
+	MOVQ 56(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, SI
+	MOVQ 88(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, DI
+	DECQ R8
+	JNZ  again78
 	VZEROUPPER
 	RET
 
-DATA allc0000000<>+0(SB)/4, $0xc0000000
-DATA allc0000000<>+4(SB)/4, $0xc0000000
-DATA allc0000000<>+8(SB)/4, $0xc0000000
-DATA allc0000000<>+12(SB)/4, $0xc0000000
-DATA allc0000000<>+16(SB)/4, $0xc0000000
-DATA allc0000000<>+20(SB)/4, $0xc0000000
-DATA allc0000000<>+24(SB)/4, $0xc0000000
-DATA allc0000000<>+28(SB)/4, $0xc0000000
-DATA allc0000000<>+32(SB)/4, $0xc0000000
-DATA allc0000000<>+36(SB)/4, $0xc0000000
-DATA allc0000000<>+40(SB)/4, $0xc0000000
-DATA allc0000000<>+44(SB)/4, $0xc0000000
-DATA allc0000000<>+48(SB)/4, $0xc0000000
-DATA allc0000000<>+52(SB)/4, $0xc0000000
-DATA allc0000000<>+56(SB)/4, $0xc0000000
-DATA allc0000000<>+60(SB)/4, $0xc0000000
-GLOBL allc0000000<>(SB), RODATA|NOPTR, $64
+// func spinAVX2(rounds int)
+// Requires: AVX, FMA3
+TEXT ·spinAVX2(SB), NOSPLIT, $0-8
+	VMOVUPS all00000000<>+0(SB), Y0
+	VMOVUPS all00000000<>+0(SB), Y1
+	VMOVUPS all00000000<>+0(SB), Y2
+	VMOVUPS all00000000<>+0(SB), Y3
+	VMOVUPS all00000000<>+0(SB), Y4
+	VMOVUPS all00000000<>+0(SB), Y5
+	VMOVUPS all00000000<>+0(SB), Y6
+	VMOVUPS all00000000<>+0(SB), Y7
+	VMOVUPS all00000000<>+0(SB), Y8
+	VMOVUPS all00000000<>+0(SB), Y9
+	VMOVUPS all00000000<>+0(SB), Y10
+	VMOVUPS all00000000<>+0(SB), Y11
+	VMOVUPS all00000000<>+0(SB), Y12
+	MOVQ    rounds+0(FP), AX
+
+again81:
+	VFMADD231PS Y0, Y0, Y1
+	VFMADD231PS Y0, Y0, Y2
+	VFMADD231PS Y0, Y0, Y3
+	VFMADD231PS Y0, Y0, Y4
+	VFMADD231PS Y0, Y0, Y5
+	VFMADD231PS Y0, Y0, Y6
+	VFMADD231PS Y0, Y0, Y7
+	VFMADD231PS Y0, Y0, Y8
+	VFMADD231PS Y0, Y0, Y9
+	VFMADD231PS Y0, Y0, Y10
+	VFMADD231PS Y0, Y0, Y11
+	VFMADD231PS Y0, Y0, Y12
+	DECQ        AX
+	JNZ         again81
+	VZEROUPPER
+	RET
 
 // func transposeBlock(out *float32, outStride int, in *float32, inStride int)
 // Requires: AVX
@@ -2419,7 +2463,7 @@ TEXT ·tile1x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again77:
+again82:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2429,13 +2473,13 @@ again77:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again78:
+again83:
 	VBROADCASTSS (R10), Z1
 	VFMADD231PS  (R11), Z1, Z0
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again78
+	JNZ          again83
 	VBROADCASTSS 168(AX), Z1
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -2443,7 +2487,7 @@ again78:
 	VMOVUPS      Z0, (CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again77
+	JNZ          again82
 	VZEROUPPER
 	RET
 
@@ -2462,7 +2506,7 @@ TEXT ·tile2x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again79:
+again84:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2475,14 +2519,14 @@ again79:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again80:
+again85:
 	VMOVUPS          (R11), Z2
 	VFMADD231PS.BCST (R10), Z2, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z2, Z1
 	ADDQ             DI, R10
 	ADDQ             R8, R11
 	DECQ             R12
-	JNZ              again80
+	JNZ              again85
 	VBROADCASTSS     168(AX), Z2
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2493,7 +2537,7 @@ again80:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again79
+	JNZ              again84
 	VZEROUPPER
 	RET
 
@@ -2512,7 +2556,7 @@ TEXT ·tile3x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again81:
+again86:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2528,7 +2572,7 @@ again81:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again82:
+again87:
 	VMOVUPS          (R11), Z3
 	VFMADD231PS.BCST (R10), Z3, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z3, Z1
@@ -2536,7 +2580,7 @@ again82:
 	ADDQ             DI, R10
 	ADDQ             R8, R11
 	DECQ             R12
-	JNZ              again82
+	JNZ              again87
 	VBROADCASTSS     168(AX), Z3
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2550,7 +2594,7 @@ again82:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again81
+	JNZ              again86
 	VZEROUPPER
 	RET
 
@@ -2569,7 +2613,7 @@ TEXT ·tile4x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again83:
+again88:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2589,7 +2633,7 @@ again83:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again84:
+again89:
 	VMOVUPS          (R12), Z4
 	VFMADD231PS.BCST (R10), Z4, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z4, Z1
@@ -2599,7 +2643,7 @@ again84:
 	ADDQ             DI, R11
 	ADDQ             R8, R12
 	DECQ             R13
-	JNZ              again84
+	JNZ              again89
 	VBROADCASTSS     168(AX), Z4
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2616,7 +2660,7 @@ again84:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again83
+	JNZ              again88
 	VZEROUPPER
 	RET
 
@@ -2635,7 +2679,7 @@ TEXT ·tile5x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again85:
+again90:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2658,7 +2702,7 @@ again85:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again86:
+again91:
 	VMOVUPS          (R12), Z5
 	VFMADD231PS.BCST (R10), Z5, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z5, Z1
@@ -2669,7 +2713,7 @@ again86:
 	ADDQ             DI, R11
 	ADDQ             R8, R12
 	DECQ             R13
-	JNZ              again86
+	JNZ              again91
 	VBROADCASTSS     168(AX), Z5
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2689,7 +2733,7 @@ again86:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again85
+	JNZ              again90
 	VZEROUPPER
 	RET
 
@@ -2708,7 +2752,7 @@ TEXT ·tile6x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again87:
+again92:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2734,7 +2778,7 @@ again87:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again88:
+again93:
 	VMOVUPS          (R12), Z6
 	VFMADD231PS.BCST (R10), Z6, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z6, Z1
@@ -2746,7 +2790,7 @@ again88:
 	ADDQ             DI, R11
 	ADDQ             R8, R12
 	DECQ             R13
-	JNZ              again88
+	JNZ              again93
 	VBROADCASTSS     168(AX), Z6
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2769,7 +2813,7 @@ again88:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again87
+	JNZ              again92
 	VZEROUPPER
 	RET
 
@@ -2788,7 +2832,7 @@ TEXT ·tile7x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again89:
+again94:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2818,7 +2862,7 @@ again89:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again90:
+again95:
 	VMOVUPS          (R13), Z7
 	VFMADD231PS.BCST (R10), Z7, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z7, Z1
@@ -2832,7 +2876,7 @@ again90:
 	ADDQ             DI, R12
 	ADDQ             R8, R13
 	DECQ             R14
-	JNZ              again90
+	JNZ              again95
 	VBROADCASTSS     168(AX), Z7
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2858,7 +2902,7 @@ again90:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again89
+	JNZ              again94
 	VZEROUPPER
 	RET
 
@@ -2877,7 +2921,7 @@ TEXT ·tile8x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again91:
+again96:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -2910,7 +2954,7 @@ again91:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again92:
+again97:
 	VMOVUPS          (R13), Z8
 	VFMADD231PS.BCST (R10), Z8, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z8, Z1
@@ -2925,7 +2969,7 @@ again92:
 	ADDQ             DI, R12
 	ADDQ             R8, R13
 	DECQ             R14
-	JNZ              again92
+	JNZ              again97
 	VBROADCASTSS     168(AX), Z8
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -2954,7 +2998,7 @@ again92:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again91
+	JNZ              again96
 	VZEROUPPER
 	RET
 
@@ -2973,7 +3017,7 @@ TEXT ·tile9x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again93:
+again98:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3009,7 +3053,7 @@ again93:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again94:
+again99:
 	VMOVUPS          (R13), Z9
 	VFMADD231PS.BCST (R10), Z9, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z9, Z1
@@ -3025,7 +3069,7 @@ again94:
 	ADDQ             DI, R12
 	ADDQ             R8, R13
 	DECQ             R14
-	JNZ              again94
+	JNZ              again99
 	VBROADCASTSS     168(AX), Z9
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -3057,7 +3101,7 @@ again94:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again93
+	JNZ              again98
 	VZEROUPPER
 	RET
 
@@ -3076,7 +3120,7 @@ TEXT ·tile10x1AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again95:
+again100:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3116,7 +3160,7 @@ again95:
 	MOVQ    right+32(FP), R14
 	MOVQ    160(AX), R15
 
-again96:
+again101:
 	VMOVUPS          (R14), Z10
 	VFMADD231PS.BCST (R10), Z10, Z0
 	VFMADD231PS.BCST (R10)(SI*1), Z10, Z1
@@ -3134,7 +3178,7 @@ again96:
 	ADDQ             DI, R13
 	ADDQ             R8, R14
 	DECQ             R15
-	JNZ              again96
+	JNZ              again101
 	VBROADCASTSS     168(AX), Z10
 	MOVQ             24(AX), R10
 	SHLQ             $0x02, R10
@@ -3169,7 +3213,7 @@ again96:
 	VMOVUPS          Z0, (CX)
 	ADDQ             R10, CX
 	DECQ             R9
-	JNZ              again95
+	JNZ              again100
 	VZEROUPPER
 	RET
 
@@ -3188,7 +3232,7 @@ TEXT ·tile1x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again97:
+again102:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3199,14 +3243,14 @@ again97:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again98:
+again103:
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  (R11), Z2, Z0
 	VFMADD231PS  64(R11), Z2, Z1
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again98
+	JNZ          again103
 	VBROADCASTSS 168(AX), Z2
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3216,7 +3260,7 @@ again98:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again97
+	JNZ          again102
 	VZEROUPPER
 	RET
 
@@ -3235,7 +3279,7 @@ TEXT ·tile2x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again99:
+again104:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3250,7 +3294,7 @@ again99:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again100:
+again105:
 	VMOVUPS      (R11), Z4
 	VMOVUPS      64(R11), Z5
 	VBROADCASTSS (R10), Z6
@@ -3262,7 +3306,7 @@ again100:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again100
+	JNZ          again105
 	VBROADCASTSS 168(AX), Z4
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3277,7 +3321,7 @@ again100:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again99
+	JNZ          again104
 	VZEROUPPER
 	RET
 
@@ -3296,7 +3340,7 @@ TEXT ·tile3x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again101:
+again106:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3315,7 +3359,7 @@ again101:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again102:
+again107:
 	VMOVUPS      (R11), Z6
 	VMOVUPS      64(R11), Z7
 	VBROADCASTSS (R10), Z8
@@ -3330,7 +3374,7 @@ again102:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again102
+	JNZ          again107
 	VBROADCASTSS 168(AX), Z6
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3350,7 +3394,7 @@ again102:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again101
+	JNZ          again106
 	VZEROUPPER
 	RET
 
@@ -3369,7 +3413,7 @@ TEXT ·tile4x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again103:
+again108:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3393,7 +3437,7 @@ again103:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again104:
+again109:
 	VMOVUPS      (R12), Z8
 	VMOVUPS      64(R12), Z9
 	VBROADCASTSS (R10), Z10
@@ -3412,7 +3456,7 @@ again104:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again104
+	JNZ          again109
 	VBROADCASTSS 168(AX), Z8
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3437,7 +3481,7 @@ again104:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again103
+	JNZ          again108
 	VZEROUPPER
 	RET
 
@@ -3456,7 +3500,7 @@ TEXT ·tile5x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again105:
+again110:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3484,7 +3528,7 @@ again105:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again106:
+again111:
 	VMOVUPS      (R12), Z10
 	VMOVUPS      64(R12), Z11
 	VBROADCASTSS (R10), Z12
@@ -3506,7 +3550,7 @@ again106:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again106
+	JNZ          again111
 	VBROADCASTSS 168(AX), Z10
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3536,7 +3580,7 @@ again106:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again105
+	JNZ          again110
 	VZEROUPPER
 	RET
 
@@ -3555,7 +3599,7 @@ TEXT ·tile6x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again107:
+again112:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3587,7 +3631,7 @@ again107:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again108:
+again113:
 	VMOVUPS      (R12), Z12
 	VMOVUPS      64(R12), Z13
 	VBROADCASTSS (R10), Z14
@@ -3612,7 +3656,7 @@ again108:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again108
+	JNZ          again113
 	VBROADCASTSS 168(AX), Z12
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3647,7 +3691,7 @@ again108:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again107
+	JNZ          again112
 	VZEROUPPER
 	RET
 
@@ -3666,7 +3710,7 @@ TEXT ·tile7x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again109:
+again114:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3703,7 +3747,7 @@ again109:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again110:
+again115:
 	VMOVUPS      (R13), Z14
 	VMOVUPS      64(R13), Z15
 	VBROADCASTSS (R10), Z16
@@ -3732,7 +3776,7 @@ again110:
 	ADDQ         DI, R12
 	ADDQ         R8, R13
 	DECQ         R14
-	JNZ          again110
+	JNZ          again115
 	VBROADCASTSS 168(AX), Z14
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3772,7 +3816,7 @@ again110:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again109
+	JNZ          again114
 	VZEROUPPER
 	RET
 
@@ -3791,7 +3835,7 @@ TEXT ·tile8x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again111:
+again116:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3832,7 +3876,7 @@ again111:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again112:
+again117:
 	VMOVUPS      (R13), Z16
 	VMOVUPS      64(R13), Z17
 	VBROADCASTSS (R10), Z18
@@ -3864,7 +3908,7 @@ again112:
 	ADDQ         DI, R12
 	ADDQ         R8, R13
 	DECQ         R14
-	JNZ          again112
+	JNZ          again117
 	VBROADCASTSS 168(AX), Z16
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -3909,7 +3953,7 @@ again112:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again111
+	JNZ          again116
 	VZEROUPPER
 	RET
 
@@ -3928,7 +3972,7 @@ TEXT ·tile9x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again113:
+again118:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -3973,7 +4017,7 @@ again113:
 	MOVQ    right+32(FP), R13
 	MOVQ    160(AX), R14
 
-again114:
+again119:
 	VMOVUPS      (R13), Z18
 	VMOVUPS      64(R13), Z19
 	VBROADCASTSS (R10), Z20
@@ -4008,7 +4052,7 @@ again114:
 	ADDQ         DI, R12
 	ADDQ         R8, R13
 	DECQ         R14
-	JNZ          again114
+	JNZ          again119
 	VBROADCASTSS 168(AX), Z18
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4058,7 +4102,7 @@ again114:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again113
+	JNZ          again118
 	VZEROUPPER
 	RET
 
@@ -4077,7 +4121,7 @@ TEXT ·tile10x2AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again115:
+again120:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4127,7 +4171,7 @@ again115:
 	MOVQ    right+32(FP), R14
 	MOVQ    160(AX), R15
 
-again116:
+again121:
 	VMOVUPS      (R14), Z20
 	VMOVUPS      64(R14), Z21
 	VBROADCASTSS (R10), Z22
@@ -4166,7 +4210,7 @@ again116:
 	ADDQ         DI, R13
 	ADDQ         R8, R14
 	DECQ         R15
-	JNZ          again116
+	JNZ          again121
 	VBROADCASTSS 168(AX), Z20
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4221,7 +4265,7 @@ again116:
 	VMOVUPS      Z0, 64(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again115
+	JNZ          again120
 	VZEROUPPER
 	RET
 
@@ -4240,7 +4284,7 @@ TEXT ·tile1x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again117:
+again122:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4252,7 +4296,7 @@ again117:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again118:
+again123:
 	VBROADCASTSS (R10), Z3
 	VFMADD231PS  (R11), Z3, Z0
 	VFMADD231PS  64(R11), Z3, Z1
@@ -4260,7 +4304,7 @@ again118:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again118
+	JNZ          again123
 	VBROADCASTSS 168(AX), Z3
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4272,7 +4316,7 @@ again118:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again117
+	JNZ          again122
 	VZEROUPPER
 	RET
 
@@ -4291,7 +4335,7 @@ TEXT ·tile2x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again119:
+again124:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4308,7 +4352,7 @@ again119:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again120:
+again125:
 	VMOVUPS      (R11), Z6
 	VMOVUPS      64(R11), Z7
 	VMOVUPS      128(R11), Z8
@@ -4323,7 +4367,7 @@ again120:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again120
+	JNZ          again125
 	VBROADCASTSS 168(AX), Z6
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4342,7 +4386,7 @@ again120:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again119
+	JNZ          again124
 	VZEROUPPER
 	RET
 
@@ -4361,7 +4405,7 @@ TEXT ·tile3x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again121:
+again126:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4383,7 +4427,7 @@ again121:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again122:
+again127:
 	VMOVUPS      (R11), Z9
 	VMOVUPS      64(R11), Z10
 	VMOVUPS      128(R11), Z11
@@ -4402,7 +4446,7 @@ again122:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again122
+	JNZ          again127
 	VBROADCASTSS 168(AX), Z9
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4428,7 +4472,7 @@ again122:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again121
+	JNZ          again126
 	VZEROUPPER
 	RET
 
@@ -4447,7 +4491,7 @@ TEXT ·tile4x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again123:
+again128:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4475,7 +4519,7 @@ again123:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again124:
+again129:
 	VMOVUPS      (R12), Z12
 	VMOVUPS      64(R12), Z13
 	VMOVUPS      128(R12), Z14
@@ -4499,7 +4543,7 @@ again124:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again124
+	JNZ          again129
 	VBROADCASTSS 168(AX), Z12
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4532,7 +4576,7 @@ again124:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again123
+	JNZ          again128
 	VZEROUPPER
 	RET
 
@@ -4551,7 +4595,7 @@ TEXT ·tile5x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again125:
+again130:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4584,7 +4628,7 @@ again125:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again126:
+again131:
 	VMOVUPS      (R12), Z15
 	VMOVUPS      64(R12), Z16
 	VMOVUPS      128(R12), Z17
@@ -4612,7 +4656,7 @@ again126:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again126
+	JNZ          again131
 	VBROADCASTSS 168(AX), Z15
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4652,7 +4696,7 @@ again126:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again125
+	JNZ          again130
 	VZEROUPPER
 	RET
 
@@ -4671,7 +4715,7 @@ TEXT ·tile6x3AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again127:
+again132:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4709,7 +4753,7 @@ again127:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again128:
+again133:
 	VMOVUPS      (R12), Z18
 	VMOVUPS      64(R12), Z19
 	VMOVUPS      128(R12), Z20
@@ -4741,7 +4785,7 @@ again128:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again128
+	JNZ          again133
 	VBROADCASTSS 168(AX), Z18
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4788,7 +4832,7 @@ again128:
 	VMOVUPS      Z0, 128(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again127
+	JNZ          again132
 	VZEROUPPER
 	RET
 
@@ -4807,7 +4851,7 @@ TEXT ·tile1x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again129:
+again134:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4820,7 +4864,7 @@ again129:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again130:
+again135:
 	VBROADCASTSS (R10), Z4
 	VFMADD231PS  (R11), Z4, Z0
 	VFMADD231PS  64(R11), Z4, Z1
@@ -4829,7 +4873,7 @@ again130:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again130
+	JNZ          again135
 	VBROADCASTSS 168(AX), Z4
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4843,7 +4887,7 @@ again130:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again129
+	JNZ          again134
 	VZEROUPPER
 	RET
 
@@ -4862,7 +4906,7 @@ TEXT ·tile2x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again131:
+again136:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4881,7 +4925,7 @@ again131:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again132:
+again137:
 	VMOVUPS      (R11), Z8
 	VMOVUPS      64(R11), Z9
 	VMOVUPS      128(R11), Z10
@@ -4899,7 +4943,7 @@ again132:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again132
+	JNZ          again137
 	VBROADCASTSS 168(AX), Z8
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -4922,7 +4966,7 @@ again132:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again131
+	JNZ          again136
 	VZEROUPPER
 	RET
 
@@ -4941,7 +4985,7 @@ TEXT ·tile3x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again133:
+again138:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -4966,7 +5010,7 @@ again133:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again134:
+again139:
 	VMOVUPS      (R11), Z12
 	VMOVUPS      64(R11), Z13
 	VMOVUPS      128(R11), Z14
@@ -4989,7 +5033,7 @@ again134:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again134
+	JNZ          again139
 	VBROADCASTSS 168(AX), Z12
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -5021,7 +5065,7 @@ again134:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again133
+	JNZ          again138
 	VZEROUPPER
 	RET
 
@@ -5040,7 +5084,7 @@ TEXT ·tile4x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again135:
+again140:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -5072,7 +5116,7 @@ again135:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again136:
+again141:
 	VMOVUPS      (R12), Z16
 	VMOVUPS      64(R12), Z17
 	VMOVUPS      128(R12), Z18
@@ -5101,7 +5145,7 @@ again136:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again136
+	JNZ          again141
 	VBROADCASTSS 168(AX), Z16
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -5142,7 +5186,7 @@ again136:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again135
+	JNZ          again140
 	VZEROUPPER
 	RET
 
@@ -5161,7 +5205,7 @@ TEXT ·tile5x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again137:
+again142:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -5199,7 +5243,7 @@ again137:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again138:
+again143:
 	VMOVUPS      (R12), Z20
 	VMOVUPS      64(R12), Z21
 	VMOVUPS      128(R12), Z22
@@ -5233,7 +5277,7 @@ again138:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again138
+	JNZ          again143
 	VBROADCASTSS 168(AX), Z20
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -5283,7 +5327,7 @@ again138:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again137
+	JNZ          again142
 	VZEROUPPER
 	RET
 
@@ -5302,7 +5346,7 @@ TEXT ·tile6x4AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again139:
+again144:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -5346,7 +5390,7 @@ again139:
 	MOVQ    right+32(FP), R12
 	MOVQ    160(AX), R13
 
-again140:
+again145:
 	VMOVUPS      (R12), Z24
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
@@ -5385,7 +5429,7 @@ again140:
 	ADDQ         DI, R11
 	ADDQ         R8, R12
 	DECQ         R13
-	JNZ          again140
+	JNZ          again145
 	VBROADCASTSS 168(AX), Z24
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -5444,7 +5488,7 @@ again140:
 	VMOVUPS      Z0, 192(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again139
+	JNZ          again144
 	VZEROUPPER
 	RET
 
@@ -5463,7 +5507,7 @@ TEXT ·tile1x8AVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, R8
 	MOVQ times+40(FP), R9
 
-again141:
+again146:
 	MOVQ    56(AX), R10
 	SHLQ    $0x02, R10
 	VMOVUPS (DX), Z0
@@ -5480,7 +5524,7 @@ again141:
 	MOVQ    right+32(FP), R11
 	MOVQ    160(AX), R12
 
-again142:
+again147:
 	VBROADCASTSS (R10), Z8
 	VFMADD231PS  (R11), Z8, Z0
 	VFMADD231PS  64(R11), Z8, Z1
@@ -5493,7 +5537,7 @@ again142:
 	ADDQ         DI, R10
 	ADDQ         R8, R11
 	DECQ         R12
-	JNZ          again142
+	JNZ          again147
 	VBROADCASTSS 168(AX), Z8
 	MOVQ         24(AX), R10
 	SHLQ         $0x02, R10
@@ -5515,7 +5559,7 @@ again142:
 	VMOVUPS      Z0, 448(CX)
 	ADDQ         R10, CX
 	DECQ         R9
-	JNZ          again141
+	JNZ          again146
 	VZEROUPPER
 	RET
 
@@ -5530,20 +5574,20 @@ TEXT ·addAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again143:
-	LEAQ (DX), R9
+again148:
 	XORQ CX, CX
-	JMP  test145
+	LEAQ (DX), R9
+	JMP  test150
 
-vector144:
+vector149:
 	VMOVUPS (SI)(CX*1), Z0
 	VADDPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test145:
+test150:
 	CMPQ CX, R9
-	JL   vector144
+	JL   vector149
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5554,7 +5598,7 @@ test145:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again143
+	JNZ  again148
 	VZEROUPPER
 	RET
 
@@ -5569,20 +5613,20 @@ TEXT ·subAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again146:
-	LEAQ (DX), R9
+again151:
 	XORQ CX, CX
-	JMP  test148
+	LEAQ (DX), R9
+	JMP  test153
 
-vector147:
+vector152:
 	VMOVUPS (SI)(CX*1), Z0
 	VSUBPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test148:
+test153:
 	CMPQ CX, R9
-	JL   vector147
+	JL   vector152
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5593,7 +5637,7 @@ test148:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again146
+	JNZ  again151
 	VZEROUPPER
 	RET
 
@@ -5608,20 +5652,20 @@ TEXT ·mulAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again149:
-	LEAQ (DX), R9
+again154:
 	XORQ CX, CX
-	JMP  test151
+	LEAQ (DX), R9
+	JMP  test156
 
-vector150:
+vector155:
 	VMOVUPS (SI)(CX*1), Z0
 	VMULPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test151:
+test156:
 	CMPQ CX, R9
-	JL   vector150
+	JL   vector155
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5632,7 +5676,7 @@ test151:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again149
+	JNZ  again154
 	VZEROUPPER
 	RET
 
@@ -5647,20 +5691,20 @@ TEXT ·divAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again152:
-	LEAQ (DX), R9
+again157:
 	XORQ CX, CX
-	JMP  test154
+	LEAQ (DX), R9
+	JMP  test159
 
-vector153:
+vector158:
 	VMOVUPS (SI)(CX*1), Z0
 	VDIVPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test154:
+test159:
 	CMPQ CX, R9
-	JL   vector153
+	JL   vector158
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5671,7 +5715,7 @@ test154:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again152
+	JNZ  again157
 	VZEROUPPER
 	RET
 
@@ -5686,20 +5730,20 @@ TEXT ·maxAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again155:
-	LEAQ (DX), R9
+again160:
 	XORQ CX, CX
-	JMP  test157
+	LEAQ (DX), R9
+	JMP  test162
 
-vector156:
+vector161:
 	VMOVUPS (SI)(CX*1), Z0
 	VMAXPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test157:
+test162:
 	CMPQ CX, R9
-	JL   vector156
+	JL   vector161
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5710,7 +5754,7 @@ test157:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again155
+	JNZ  again160
 	VZEROUPPER
 	RET
 
@@ -5725,20 +5769,20 @@ TEXT ·minAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again158:
-	LEAQ (DX), R9
+again163:
 	XORQ CX, CX
-	JMP  test160
+	LEAQ (DX), R9
+	JMP  test165
 
-vector159:
+vector164:
 	VMOVUPS (SI)(CX*1), Z0
 	VMINPS  (DI)(CX*1), Z0, Z0
 	VMOVUPS Z0, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test160:
+test165:
 	CMPQ CX, R9
-	JL   vector159
+	JL   vector164
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5749,12 +5793,12 @@ test160:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again158
+	JNZ  again163
 	VZEROUPPER
 	RET
 
 // func sigmoidAVX512(m *Map)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·sigmoidAVX512(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
@@ -5763,37 +5807,33 @@ TEXT ·sigmoidAVX512(SB), NOSPLIT, $0-8
 	MOVQ 32(AX), SI
 	MOVQ 128(AX), DI
 
-again161:
-	LEAQ (DX), R8
+again166:
 	XORQ CX, CX
-	JMP  test163
+	LEAQ (DX), R8
+	JMP  test168
 
-vector162:
+vector167:
 	VMOVUPS     (SI)(CX*1), Z0
 	VMOVUPS     all3f800000<>+0(SB), Z1
 	VMULPS      allbfb8aa3b<>+0(SB), Z0, Z0
-	VMAXPS      allc2200000<>+0(SB), Z0, Z0
-	VMINPS      all42200000<>+0(SB), Z0, Z0
-	VADDPS      all4b400000<>+0(SB), Z0, Z2
-	VSUBPS      all4b400000<>+0(SB), Z2, Z3
-	VSUBPS      Z3, Z0, Z0
-	VMOVUPS     all39218489<>+0(SB), Z3
-	VFMADD213PS all3aaec3ff<>+0(SB), Z0, Z3
-	VFMADD213PS all3c1d955b<>+0(SB), Z0, Z3
-	VFMADD213PS all3d635847<>+0(SB), Z0, Z3
-	VFMADD213PS all3e75fdf0<>+0(SB), Z0, Z3
-	VFMADD213PS all3f317218<>+0(SB), Z0, Z3
-	VFMADD213PS all3f800000<>+0(SB), Z0, Z3
-	VPSLLD      $0x17, Z2, Z0
-	VPADDD      Z0, Z3, Z0
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z0, Z0
+	VREDUCEPS   $0x08, Z0, Z2
+	VSUBPS      Z2, Z0, Z0
+	VMOVUPS     all3aaf8448<>+0(SB), Z3
+	VFMADD213PS all3c1e8838<>+0(SB), Z2, Z3
+	VFMADD213PS all3d6357b6<>+0(SB), Z2, Z3
+	VFMADD213PS all3e75fc83<>+0(SB), Z2, Z3
+	VFMADD213PS all3f317218<>+0(SB), Z2, Z3
+	VFMADD213PS all3f800001<>+0(SB), Z2, Z3
+	VSCALEFPS   Z0, Z3, Z0
 	VADDPS      all3f800000<>+0(SB), Z0, Z0
 	VDIVPS      Z0, Z1, Z0
 	VMOVUPS     Z0, (BX)(CX*1)
-	ADDQ        $0x40, CX
+	ADDQ        $0x00000040, CX
 
-test163:
+test168:
 	CMPQ CX, R8
-	JL   vector162
+	JL   vector167
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5801,12 +5841,12 @@ test163:
 	SHLQ $0x02, CX
 	ADDQ CX, SI
 	DECQ DI
-	JNZ  again161
+	JNZ  again166
 	VZEROUPPER
 	RET
 
 // func tanhAVX512(m *Map)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·tanhAVX512(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
@@ -5815,37 +5855,33 @@ TEXT ·tanhAVX512(SB), NOSPLIT, $0-8
 	MOVQ 32(AX), SI
 	MOVQ 128(AX), DI
 
-again164:
-	LEAQ (DX), R8
+again169:
 	XORQ CX, CX
-	JMP  test166
+	LEAQ (DX), R8
+	JMP  test171
 
-vector165:
+vector170:
 	VMOVUPS     (SI)(CX*1), Z0
 	VMULPS      all4038aa3b<>+0(SB), Z0, Z0
-	VMAXPS      allc2200000<>+0(SB), Z0, Z0
-	VMINPS      all42200000<>+0(SB), Z0, Z0
-	VADDPS      all4b400000<>+0(SB), Z0, Z1
-	VSUBPS      all4b400000<>+0(SB), Z1, Z2
-	VSUBPS      Z2, Z0, Z0
-	VMOVUPS     all39218489<>+0(SB), Z2
-	VFMADD213PS all3aaec3ff<>+0(SB), Z0, Z2
-	VFMADD213PS all3c1d955b<>+0(SB), Z0, Z2
-	VFMADD213PS all3d635847<>+0(SB), Z0, Z2
-	VFMADD213PS all3e75fdf0<>+0(SB), Z0, Z2
-	VFMADD213PS all3f317218<>+0(SB), Z0, Z2
-	VFMADD213PS all3f800000<>+0(SB), Z0, Z2
-	VPSLLD      $0x17, Z1, Z0
-	VPADDD      Z0, Z2, Z0
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z0, Z0
+	VREDUCEPS   $0x08, Z0, Z1
+	VSUBPS      Z1, Z0, Z0
+	VMOVUPS     all3aaf8448<>+0(SB), Z2
+	VFMADD213PS all3c1e8838<>+0(SB), Z1, Z2
+	VFMADD213PS all3d6357b6<>+0(SB), Z1, Z2
+	VFMADD213PS all3e75fc83<>+0(SB), Z1, Z2
+	VFMADD213PS all3f317218<>+0(SB), Z1, Z2
+	VFMADD213PS all3f800001<>+0(SB), Z1, Z2
+	VSCALEFPS   Z0, Z2, Z0
 	VADDPS      allbf800000<>+0(SB), Z0, Z1
 	VADDPS      all3f800000<>+0(SB), Z0, Z0
 	VDIVPS      Z0, Z1, Z0
 	VMOVUPS     Z0, (BX)(CX*1)
-	ADDQ        $0x40, CX
+	ADDQ        $0x00000040, CX
 
-test166:
+test171:
 	CMPQ CX, R8
-	JL   vector165
+	JL   vector170
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5853,7 +5889,7 @@ test166:
 	SHLQ $0x02, CX
 	ADDQ CX, SI
 	DECQ DI
-	JNZ  again164
+	JNZ  again169
 	VZEROUPPER
 	RET
 
@@ -5867,12 +5903,12 @@ TEXT ·asinhAVX512(SB), NOSPLIT, $0-8
 	MOVQ 32(AX), SI
 	MOVQ 128(AX), DI
 
-again167:
-	LEAQ (DX), R8
+again172:
 	XORQ CX, CX
-	JMP  test169
+	LEAQ (DX), R8
+	JMP  test174
 
-vector168:
+vector173:
 	VMOVUPS     (SI)(CX*1), Z0
 	VANDPS      all80000000<>+0(SB), Z0, Z1
 	VXORPS      Z1, Z0, Z0
@@ -5899,11 +5935,11 @@ vector168:
 	VFMADD231PS all3f317218<>+0(SB), Z2, Z0
 	VXORPS      Z1, Z0, Z0
 	VMOVUPS     Z0, (BX)(CX*1)
-	ADDQ        $0x40, CX
+	ADDQ        $0x00000040, CX
 
-test169:
+test174:
 	CMPQ CX, R8
-	JL   vector168
+	JL   vector173
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -5911,138 +5947,281 @@ test169:
 	SHLQ $0x02, CX
 	ADDQ CX, SI
 	DECQ DI
-	JNZ  again167
+	JNZ  again172
 	VZEROUPPER
 	RET
 
 // func softmaxAVX512(m *Map)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·softmaxAVX512(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
 	SHLQ $0x02, DX
-	MOVQ (AX), BX
-	MOVQ 32(AX), SI
-	MOVQ 128(AX), DI
-
-again170:
-	VMOVUPS allff7fffff<>+0(SB), Z0
-	LEAQ    -64(DX), R8
-	XORQ    CX, CX
-	JMP     test172
-
-vector171:
-	VMOVUPS (SI)(CX*1), Z1
-	VMAXPS  Z1, Z0, Z0
-	ADDQ    $0x40, CX
-
-test172:
-	CMPQ       CX, R8
-	JL         vector171
-	VMOVUPS    (SI)(CX*1), Z1
-	LEAQ       laneMasks<>+64(SB), R8
-	SUBQ       DX, R8
-	VMOVUPS    (R8)(CX*1), Z2
-	VMOVUPS    allff7fffff<>+0(SB), Z3
-	VPTERNLOGD $0xca, Z1, Z3, Z2
-	VMAXPS     Z2, Z0, Z0
-	VSHUFF32X4 $0x4e, Z0, Z0, Z1
-	VMAXPS     Z1, Z0, Z0
-	VSHUFF32X4 $0xb1, Z0, Z0, Z1
-	VMAXPS     Z1, Z0, Z0
-	VPERMILPS  $0x4e, Z0, Z1
-	VMAXPS     Z1, Z0, Z0
-	VPERMILPS  $0xb1, Z0, Z1
-	VMAXPS     Z1, Z0, Z0
-	VMOVUPS    all00000000<>+0(SB), Z1
-	LEAQ       -64(DX), R8
-	XORQ       CX, CX
-	JMP        test174
-
-vector173:
-	VMOVUPS     (SI)(CX*1), Z2
-	VSUBPS      Z0, Z2, Z2
-	VMULPS      all3fb8aa3b<>+0(SB), Z2, Z2
-	VMAXPS      allc2200000<>+0(SB), Z2, Z2
-	VMINPS      all42200000<>+0(SB), Z2, Z2
-	VADDPS      all4b400000<>+0(SB), Z2, Z3
-	VSUBPS      all4b400000<>+0(SB), Z3, Z4
-	VSUBPS      Z4, Z2, Z2
-	VMOVUPS     all39218489<>+0(SB), Z4
-	VFMADD213PS all3aaec3ff<>+0(SB), Z2, Z4
-	VFMADD213PS all3c1d955b<>+0(SB), Z2, Z4
-	VFMADD213PS all3d635847<>+0(SB), Z2, Z4
-	VFMADD213PS all3e75fdf0<>+0(SB), Z2, Z4
-	VFMADD213PS all3f317218<>+0(SB), Z2, Z4
-	VFMADD213PS all3f800000<>+0(SB), Z2, Z4
-	VPSLLD      $0x17, Z3, Z2
-	VPADDD      Z2, Z4, Z2
-	VMOVUPS     Z2, (BX)(CX*1)
-	VADDPS      Z2, Z1, Z1
-	ADDQ        $0x40, CX
-
-test174:
-	CMPQ        CX, R8
-	JL          vector173
-	VMOVUPS     (SI)(CX*1), Z2
-	VSUBPS      Z0, Z2, Z0
-	VMULPS      all3fb8aa3b<>+0(SB), Z0, Z0
-	VMAXPS      allc2200000<>+0(SB), Z0, Z0
-	VMINPS      all42200000<>+0(SB), Z0, Z0
-	VADDPS      all4b400000<>+0(SB), Z0, Z2
-	VSUBPS      all4b400000<>+0(SB), Z2, Z3
-	VSUBPS      Z3, Z0, Z0
-	VMOVUPS     all39218489<>+0(SB), Z3
-	VFMADD213PS all3aaec3ff<>+0(SB), Z0, Z3
-	VFMADD213PS all3c1d955b<>+0(SB), Z0, Z3
-	VFMADD213PS all3d635847<>+0(SB), Z0, Z3
-	VFMADD213PS all3e75fdf0<>+0(SB), Z0, Z3
-	VFMADD213PS all3f317218<>+0(SB), Z0, Z3
-	VFMADD213PS all3f800000<>+0(SB), Z0, Z3
-	VPSLLD      $0x17, Z2, Z0
-	VPADDD      Z0, Z3, Z0
-	VMOVUPS     Z0, (BX)(CX*1)
-	LEAQ        laneMasks<>+64(SB), R8
-	SUBQ        DX, R8
-	VMOVUPS     (R8)(CX*1), Z2
-	VMOVUPS     all00000000<>+0(SB), Z3
-	VPTERNLOGD  $0xca, Z0, Z3, Z2
-	VADDPS      Z2, Z1, Z1
-	VSHUFF32X4  $0x4e, Z1, Z1, Z0
-	VADDPS      Z0, Z1, Z1
-	VSHUFF32X4  $0xb1, Z1, Z1, Z0
-	VADDPS      Z0, Z1, Z1
-	VPERMILPS   $0x4e, Z1, Z0
-	VADDPS      Z0, Z1, Z1
-	VPERMILPS   $0xb1, Z1, Z0
-	VADDPS      Z0, Z1, Z1
-	VMOVUPS     all3f800000<>+0(SB), Z0
-	VDIVPS      Z1, Z0, Z0
-	LEAQ        (DX), R8
-	XORQ        CX, CX
-	JMP         test176
+	MOVQ 56(AX), BX
+	SHLQ $0x02, BX
+	MOVQ 24(AX), SI
+	SHLQ $0x02, SI
+	XORQ CX, CX
+	LEAQ -192(DX), DI
+	JMP  test176
 
 vector175:
-	VMULPS  (BX)(CX*1), Z0, Z1
-	VMOVUPS Z1, (BX)(CX*1)
-	ADDQ    $0x40, CX
+	VMOVUPS allff7fffff<>+0(SB), Z0
+	VMOVUPS all00000000<>+0(SB), Z1
+	VMOVUPS allff7fffff<>+0(SB), Z2
+	VMOVUPS all00000000<>+0(SB), Z3
+	VMOVUPS allff7fffff<>+0(SB), Z4
+	VMOVUPS all00000000<>+0(SB), Z5
+	VMOVUPS allff7fffff<>+0(SB), Z6
+	VMOVUPS all00000000<>+0(SB), Z7
+	MOVQ    32(AX), R8
+	MOVQ    (AX), R9
+	MOVQ    128(AX), R10
+
+again177:
+	VMAXPS (R8)(CX*1), Z0, Z0
+	VMAXPS 64(R8)(CX*1), Z2, Z2
+	VMAXPS 128(R8)(CX*1), Z4, Z4
+	VMAXPS 192(R8)(CX*1), Z6, Z6
+	ADDQ   BX, R8
+	ADDQ   SI, R9
+	DECQ   R10
+	JNZ    again177
+	MOVQ   32(AX), R8
+	MOVQ   (AX), R9
+	MOVQ   128(AX), R10
+
+again178:
+	VSUBPS      (R8)(CX*1), Z0, Z8
+	VSUBPS      64(R8)(CX*1), Z2, Z9
+	VSUBPS      128(R8)(CX*1), Z4, Z10
+	VSUBPS      192(R8)(CX*1), Z6, Z11
+	VMULPS      allbfb8aa3b<>+0(SB), Z8, Z8
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z8, Z8
+	VREDUCEPS   $0x08, Z8, Z12
+	VSUBPS      Z12, Z8, Z8
+	VMULPS      allbfb8aa3b<>+0(SB), Z9, Z9
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z9, Z9
+	VREDUCEPS   $0x08, Z9, Z13
+	VSUBPS      Z13, Z9, Z9
+	VMULPS      allbfb8aa3b<>+0(SB), Z10, Z10
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z10, Z10
+	VREDUCEPS   $0x08, Z10, Z14
+	VSUBPS      Z14, Z10, Z10
+	VMULPS      allbfb8aa3b<>+0(SB), Z11, Z11
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z11, Z11
+	VREDUCEPS   $0x08, Z11, Z15
+	VSUBPS      Z15, Z11, Z11
+	VMOVUPS     all3aaf8448<>+0(SB), Z16
+	VMOVUPS     all3aaf8448<>+0(SB), Z17
+	VMOVUPS     all3aaf8448<>+0(SB), Z18
+	VMOVUPS     all3aaf8448<>+0(SB), Z19
+	VFMADD213PS all3c1e8838<>+0(SB), Z12, Z16
+	VFMADD213PS all3c1e8838<>+0(SB), Z13, Z17
+	VFMADD213PS all3c1e8838<>+0(SB), Z14, Z18
+	VFMADD213PS all3c1e8838<>+0(SB), Z15, Z19
+	VFMADD213PS all3d6357b6<>+0(SB), Z12, Z16
+	VFMADD213PS all3d6357b6<>+0(SB), Z13, Z17
+	VFMADD213PS all3d6357b6<>+0(SB), Z14, Z18
+	VFMADD213PS all3d6357b6<>+0(SB), Z15, Z19
+	VFMADD213PS all3e75fc83<>+0(SB), Z12, Z16
+	VFMADD213PS all3e75fc83<>+0(SB), Z13, Z17
+	VFMADD213PS all3e75fc83<>+0(SB), Z14, Z18
+	VFMADD213PS all3e75fc83<>+0(SB), Z15, Z19
+	VFMADD213PS all3f317218<>+0(SB), Z12, Z16
+	VFMADD213PS all3f317218<>+0(SB), Z13, Z17
+	VFMADD213PS all3f317218<>+0(SB), Z14, Z18
+	VFMADD213PS all3f317218<>+0(SB), Z15, Z19
+	VFMADD213PS all3f800001<>+0(SB), Z12, Z16
+	VFMADD213PS all3f800001<>+0(SB), Z13, Z17
+	VFMADD213PS all3f800001<>+0(SB), Z14, Z18
+	VFMADD213PS all3f800001<>+0(SB), Z15, Z19
+	VSCALEFPS   Z8, Z16, Z8
+	VSCALEFPS   Z9, Z17, Z9
+	VSCALEFPS   Z10, Z18, Z10
+	VSCALEFPS   Z11, Z19, Z11
+	VMOVUPS     Z8, (R9)(CX*1)
+	VADDPS      Z8, Z1, Z1
+	VMOVUPS     Z9, 64(R9)(CX*1)
+	VADDPS      Z9, Z3, Z3
+	VMOVUPS     Z10, 128(R9)(CX*1)
+	VADDPS      Z10, Z5, Z5
+	VMOVUPS     Z11, 192(R9)(CX*1)
+	VADDPS      Z11, Z7, Z7
+	ADDQ        BX, R8
+	ADDQ        SI, R9
+	DECQ        R10
+	JNZ         again178
+	VMOVUPS     all3f800000<>+0(SB), Z0
+	VDIVPS      Z1, Z0, Z0
+	VMOVUPS     all3f800000<>+0(SB), Z1
+	VDIVPS      Z3, Z1, Z1
+	VMOVUPS     all3f800000<>+0(SB), Z2
+	VDIVPS      Z5, Z2, Z2
+	VMOVUPS     all3f800000<>+0(SB), Z3
+	VDIVPS      Z7, Z3, Z3
+	MOVQ        32(AX), R8
+	MOVQ        (AX), R9
+	MOVQ        128(AX), R10
+
+again179:
+	VMULPS  (R9)(CX*1), Z0, Z4
+	VMOVUPS Z4, (R9)(CX*1)
+	VMULPS  64(R9)(CX*1), Z1, Z4
+	VMOVUPS Z4, 64(R9)(CX*1)
+	VMULPS  128(R9)(CX*1), Z2, Z4
+	VMOVUPS Z4, 128(R9)(CX*1)
+	VMULPS  192(R9)(CX*1), Z3, Z4
+	VMOVUPS Z4, 192(R9)(CX*1)
+	ADDQ    BX, R8
+	ADDQ    SI, R9
+	DECQ    R10
+	JNZ     again179
+	ADDQ    $0x00000100, CX
 
 test176:
-	CMPQ CX, R8
+	CMPQ CX, DI
 	JL   vector175
-	MOVQ 24(AX), CX
-	SHLQ $0x02, CX
-	ADDQ CX, BX
-	MOVQ 56(AX), CX
-	SHLQ $0x02, CX
-	ADDQ CX, SI
-	DECQ DI
-	JNZ  again170
+	LEAQ -64(DX), DI
+	JMP  test181
+
+vector180:
+	VMOVUPS allff7fffff<>+0(SB), Z0
+	VMOVUPS all00000000<>+0(SB), Z1
+	VMOVUPS allff7fffff<>+0(SB), Z2
+	VMOVUPS all00000000<>+0(SB), Z3
+	MOVQ    32(AX), R8
+	MOVQ    (AX), R9
+	MOVQ    128(AX), R10
+
+again182:
+	VMAXPS (R8)(CX*1), Z0, Z0
+	VMAXPS 64(R8)(CX*1), Z2, Z2
+	ADDQ   BX, R8
+	ADDQ   SI, R9
+	DECQ   R10
+	JNZ    again182
+	MOVQ   32(AX), R8
+	MOVQ   (AX), R9
+	MOVQ   128(AX), R10
+
+again183:
+	VSUBPS      (R8)(CX*1), Z0, Z4
+	VSUBPS      64(R8)(CX*1), Z2, Z5
+	VMULPS      allbfb8aa3b<>+0(SB), Z4, Z4
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z4, Z4
+	VREDUCEPS   $0x08, Z4, Z6
+	VSUBPS      Z6, Z4, Z4
+	VMULPS      allbfb8aa3b<>+0(SB), Z5, Z5
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z5, Z5
+	VREDUCEPS   $0x08, Z5, Z7
+	VSUBPS      Z7, Z5, Z5
+	VMOVUPS     all3aaf8448<>+0(SB), Z8
+	VMOVUPS     all3aaf8448<>+0(SB), Z9
+	VFMADD213PS all3c1e8838<>+0(SB), Z6, Z8
+	VFMADD213PS all3c1e8838<>+0(SB), Z7, Z9
+	VFMADD213PS all3d6357b6<>+0(SB), Z6, Z8
+	VFMADD213PS all3d6357b6<>+0(SB), Z7, Z9
+	VFMADD213PS all3e75fc83<>+0(SB), Z6, Z8
+	VFMADD213PS all3e75fc83<>+0(SB), Z7, Z9
+	VFMADD213PS all3f317218<>+0(SB), Z6, Z8
+	VFMADD213PS all3f317218<>+0(SB), Z7, Z9
+	VFMADD213PS all3f800001<>+0(SB), Z6, Z8
+	VFMADD213PS all3f800001<>+0(SB), Z7, Z9
+	VSCALEFPS   Z4, Z8, Z4
+	VSCALEFPS   Z5, Z9, Z5
+	VMOVUPS     Z4, (R9)(CX*1)
+	VADDPS      Z4, Z1, Z1
+	VMOVUPS     Z5, 64(R9)(CX*1)
+	VADDPS      Z5, Z3, Z3
+	ADDQ        BX, R8
+	ADDQ        SI, R9
+	DECQ        R10
+	JNZ         again183
+	VMOVUPS     all3f800000<>+0(SB), Z0
+	VDIVPS      Z1, Z0, Z0
+	VMOVUPS     all3f800000<>+0(SB), Z1
+	VDIVPS      Z3, Z1, Z1
+	MOVQ        32(AX), R8
+	MOVQ        (AX), R9
+	MOVQ        128(AX), R10
+
+again184:
+	VMULPS  (R9)(CX*1), Z0, Z2
+	VMOVUPS Z2, (R9)(CX*1)
+	VMULPS  64(R9)(CX*1), Z1, Z2
+	VMOVUPS Z2, 64(R9)(CX*1)
+	ADDQ    BX, R8
+	ADDQ    SI, R9
+	DECQ    R10
+	JNZ     again184
+	ADDQ    $0x00000080, CX
+
+test181:
+	CMPQ CX, DI
+	JL   vector180
+	LEAQ (DX), DX
+	JMP  test186
+
+vector185:
+	VMOVUPS allff7fffff<>+0(SB), Z0
+	VMOVUPS all00000000<>+0(SB), Z1
+	MOVQ    32(AX), DI
+	MOVQ    (AX), R8
+	MOVQ    128(AX), R9
+
+again187:
+	VMAXPS (DI)(CX*1), Z0, Z0
+	ADDQ   BX, DI
+	ADDQ   SI, R8
+	DECQ   R9
+	JNZ    again187
+	MOVQ   32(AX), DI
+	MOVQ   (AX), R8
+	MOVQ   128(AX), R9
+
+again188:
+	VSUBPS      (DI)(CX*1), Z0, Z2
+	VMULPS      allbfb8aa3b<>+0(SB), Z2, Z2
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z2, Z2
+	VREDUCEPS   $0x08, Z2, Z3
+	VSUBPS      Z3, Z2, Z2
+	VMOVUPS     all3aaf8448<>+0(SB), Z4
+	VFMADD213PS all3c1e8838<>+0(SB), Z3, Z4
+	VFMADD213PS all3d6357b6<>+0(SB), Z3, Z4
+	VFMADD213PS all3e75fc83<>+0(SB), Z3, Z4
+	VFMADD213PS all3f317218<>+0(SB), Z3, Z4
+	VFMADD213PS all3f800001<>+0(SB), Z3, Z4
+	VSCALEFPS   Z2, Z4, Z2
+	VMOVUPS     Z2, (R8)(CX*1)
+	VADDPS      Z2, Z1, Z1
+	ADDQ        BX, DI
+	ADDQ        SI, R8
+	DECQ        R9
+	JNZ         again188
+	VMOVUPS     all3f800000<>+0(SB), Z0
+	VDIVPS      Z1, Z0, Z0
+	MOVQ        32(AX), DI
+	MOVQ        (AX), R8
+	MOVQ        128(AX), R9
+
+again189:
+	VMULPS  (R8)(CX*1), Z0, Z1
+	VMOVUPS Z1, (R8)(CX*1)
+	ADDQ    BX, DI
+	ADDQ    SI, R8
+	DECQ    R9
+	JNZ     again189
+	ADDQ    $0x00000040, CX
+
+test186:
+	CMPQ CX, DX
+	JL   vector185
 	VZEROUPPER
 	RET
 
 // func normaliseAVX512(m *Map)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·normaliseAVX512(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
@@ -6053,29 +6232,29 @@ TEXT ·normaliseAVX512(SB), NOSPLIT, $0-8
 	MOVQ 96(AX), R8
 	MOVQ 128(AX), R9
 
-again177:
+again190:
 	VBROADCASTSS 136(AX), Z0
 	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      all3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      all00000000<>+0(SB), Z1
-	LEAQ         -64(DX), R10
 	XORQ         CX, CX
-	JMP          test179
+	LEAQ         -64(DX), R10
+	JMP          test192
 
-vector178:
+vector191:
 	VMOVUPS (SI)(CX*1), Z2
 	VADDPS  Z2, Z1, Z1
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test179:
+test192:
 	CMPQ       CX, R10
-	JL         vector178
+	JL         vector191
 	VMOVUPS    (SI)(CX*1), Z2
 	LEAQ       laneMasks<>+64(SB), R10
 	SUBQ       DX, R10
-	VMOVUPS    (R10)(CX*1), Z3
-	VMOVUPS    all00000000<>+0(SB), Z4
-	VPTERNLOGD $0xca, Z2, Z4, Z3
-	VADDPS     Z3, Z1, Z1
+	VANDPS     (R10)(CX*1), Z2, Z2
+	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0x4e, Z1, Z1, Z2
 	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0xb1, Z1, Z1, Z2
@@ -6084,31 +6263,29 @@ test179:
 	VADDPS     Z2, Z1, Z1
 	VPERMILPS  $0xb1, Z1, Z2
 	VADDPS     Z2, Z1, Z1
-	VDIVPS     Z0, Z1, Z1
+	VMULPS     Z0, Z1, Z1
 	VMOVUPS    all00000000<>+0(SB), Z2
-	LEAQ       -64(DX), R10
 	XORQ       CX, CX
-	JMP        test181
+	LEAQ       -64(DX), R10
+	JMP        test194
 
-vector180:
+vector193:
 	VMOVUPS (SI)(CX*1), Z3
 	VSUBPS  Z1, Z3, Z3
 	VMULPS  Z3, Z3, Z3
 	VADDPS  Z3, Z2, Z2
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
-test181:
+test194:
 	CMPQ         CX, R10
-	JL           vector180
+	JL           vector193
 	VMOVUPS      (SI)(CX*1), Z3
 	VSUBPS       Z1, Z3, Z3
 	VMULPS       Z3, Z3, Z3
 	LEAQ         laneMasks<>+64(SB), R10
 	SUBQ         DX, R10
-	VMOVUPS      (R10)(CX*1), Z4
-	VMOVUPS      all00000000<>+0(SB), Z5
-	VPTERNLOGD   $0xca, Z3, Z5, Z4
-	VADDPS       Z4, Z2, Z2
+	VANDPS       (R10)(CX*1), Z3, Z3
+	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0x4e, Z2, Z2, Z3
 	VADDPS       Z3, Z2, Z2
 	VSHUFF32X4   $0xb1, Z2, Z2, Z3
@@ -6117,28 +6294,28 @@ test181:
 	VADDPS       Z3, Z2, Z2
 	VPERMILPS    $0xb1, Z2, Z3
 	VADDPS       Z3, Z2, Z2
-	VDIVPS       Z0, Z2, Z0
+	VMULPS       Z0, Z2, Z0
 	VBROADCASTSS 144(AX), Z2
 	VADDPS       Z2, Z0, Z0
 	VSQRTPS      Z0, Z0
 	VMOVUPS      all3f800000<>+0(SB), Z2
 	VDIVPS       Z0, Z2, Z0
-	LEAQ         (DX), R10
 	XORQ         CX, CX
-	JMP          test183
+	LEAQ         (DX), R10
+	JMP          test196
 
-vector182:
+vector195:
 	VMOVUPS     (SI)(CX*1), Z2
 	VSUBPS      Z1, Z2, Z2
 	VMULPS      Z0, Z2, Z2
 	VMOVUPS     (DI)(CX*1), Z3
 	VFMADD213PS (R8)(CX*1), Z3, Z2
 	VMOVUPS     Z2, (BX)(CX*1)
-	ADDQ        $0x40, CX
+	ADDQ        $0x00000040, CX
 
-test183:
+test196:
 	CMPQ CX, R10
-	JL   vector182
+	JL   vector195
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -6152,12 +6329,12 @@ test183:
 	SHLQ $0x02, CX
 	ADDQ CX, R8
 	DECQ R9
-	JNZ  again177
+	JNZ  again190
 	VZEROUPPER
 	RET
 
 // func cellAVX512(m *Map)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·cellAVX512(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), AX
 	MOVQ 136(AX), DX
@@ -6167,133 +6344,68 @@ TEXT ·cellAVX512(SB), NOSPLIT, $0-8
 	MOVQ 64(AX), DI
 	MOVQ 128(AX), R8
 
-again184:
-	LEAQ (DX), R9
+again197:
 	XORQ CX, CX
-	JMP  test186
+	LEAQ (DX), R9
+	JMP  test199
 
-vector185:
+vector198:
 	IMUL3Q      $0x00, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Z0
 	IMUL3Q      $0x03, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Z1
-	VMULPS      allc0000000<>+0(SB), Z1, Z1
 	IMUL3Q      $0x02, DX, R10
 	ADDQ        SI, R10
 	VMOVUPS     (R10)(CX*1), Z2
 	VMULPS      allbfb8aa3b<>+0(SB), Z0, Z0
-	VMAXPS      allc2200000<>+0(SB), Z0, Z0
-	VMINPS      all42200000<>+0(SB), Z0, Z0
-	VADDPS      all4b400000<>+0(SB), Z0, Z3
-	VSUBPS      all4b400000<>+0(SB), Z3, Z4
-	VSUBPS      Z4, Z0, Z0
-	VMULPS      allbfb8aa3b<>+0(SB), Z1, Z1
-	VMAXPS      allc2200000<>+0(SB), Z1, Z1
-	VMINPS      all42200000<>+0(SB), Z1, Z1
-	VADDPS      all4b400000<>+0(SB), Z1, Z4
-	VSUBPS      all4b400000<>+0(SB), Z4, Z5
-	VSUBPS      Z5, Z1, Z1
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z0, Z0
+	VREDUCEPS   $0x08, Z0, Z3
+	VSUBPS      Z3, Z0, Z0
+	VMULPS      all4038aa3b<>+0(SB), Z1, Z1
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z1, Z1
+	VREDUCEPS   $0x08, Z1, Z4
+	VSUBPS      Z4, Z1, Z1
 	VMULPS      allbfb8aa3b<>+0(SB), Z2, Z2
-	VMAXPS      allc2200000<>+0(SB), Z2, Z2
-	VMINPS      all42200000<>+0(SB), Z2, Z2
-	VADDPS      all4b400000<>+0(SB), Z2, Z5
-	VSUBPS      all4b400000<>+0(SB), Z5, Z6
-	VSUBPS      Z6, Z2, Z2
-	VMOVUPS     all39218489<>+0(SB), Z6
-	VMOVUPS     all39218489<>+0(SB), Z7
-	VMOVUPS     all39218489<>+0(SB), Z8
-	VFMADD213PS all3aaec3ff<>+0(SB), Z0, Z6
-	VFMADD213PS all3aaec3ff<>+0(SB), Z1, Z7
-	VFMADD213PS all3aaec3ff<>+0(SB), Z2, Z8
-	VFMADD213PS all3c1d955b<>+0(SB), Z0, Z6
-	VFMADD213PS all3c1d955b<>+0(SB), Z1, Z7
-	VFMADD213PS all3c1d955b<>+0(SB), Z2, Z8
-	VFMADD213PS all3d635847<>+0(SB), Z0, Z6
-	VFMADD213PS all3d635847<>+0(SB), Z1, Z7
-	VFMADD213PS all3d635847<>+0(SB), Z2, Z8
-	VFMADD213PS all3e75fdf0<>+0(SB), Z0, Z6
-	VFMADD213PS all3e75fdf0<>+0(SB), Z1, Z7
-	VFMADD213PS all3e75fdf0<>+0(SB), Z2, Z8
-	VFMADD213PS all3f317218<>+0(SB), Z0, Z6
-	VFMADD213PS all3f317218<>+0(SB), Z1, Z7
-	VFMADD213PS all3f317218<>+0(SB), Z2, Z8
-	VFMADD213PS all3f800000<>+0(SB), Z0, Z6
-	VFMADD213PS all3f800000<>+0(SB), Z1, Z7
-	VFMADD213PS all3f800000<>+0(SB), Z2, Z8
-	VPSLLD      $0x17, Z3, Z0
-	VPADDD      Z0, Z6, Z0
-	VPSLLD      $0x17, Z4, Z1
-	VPADDD      Z1, Z7, Z1
-	VPSLLD      $0x17, Z5, Z2
-	VPADDD      Z2, Z8, Z2
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z2, Z2
+	VREDUCEPS   $0x08, Z2, Z5
+	VSUBPS      Z5, Z2, Z2
+	VMOVUPS     all3aaf8448<>+0(SB), Z6
+	VMOVUPS     all3aaf8448<>+0(SB), Z7
+	VMOVUPS     all3aaf8448<>+0(SB), Z8
+	VFMADD213PS all3c1e8838<>+0(SB), Z3, Z6
+	VFMADD213PS all3c1e8838<>+0(SB), Z4, Z7
+	VFMADD213PS all3c1e8838<>+0(SB), Z5, Z8
+	VFMADD213PS all3d6357b6<>+0(SB), Z3, Z6
+	VFMADD213PS all3d6357b6<>+0(SB), Z4, Z7
+	VFMADD213PS all3d6357b6<>+0(SB), Z5, Z8
+	VFMADD213PS all3e75fc83<>+0(SB), Z3, Z6
+	VFMADD213PS all3e75fc83<>+0(SB), Z4, Z7
+	VFMADD213PS all3e75fc83<>+0(SB), Z5, Z8
+	VFMADD213PS all3f317218<>+0(SB), Z3, Z6
+	VFMADD213PS all3f317218<>+0(SB), Z4, Z7
+	VFMADD213PS all3f317218<>+0(SB), Z5, Z8
+	VFMADD213PS all3f800001<>+0(SB), Z3, Z6
+	VFMADD213PS all3f800001<>+0(SB), Z4, Z7
+	VFMADD213PS all3f800001<>+0(SB), Z5, Z8
+	VSCALEFPS   Z0, Z6, Z0
+	VSCALEFPS   Z1, Z7, Z1
+	VSCALEFPS   Z2, Z8, Z2
 	VMOVUPS     (DI)(CX*1), Z3
 	VADDPS      all3f800000<>+0(SB), Z2, Z2
 	VDIVPS      Z2, Z3, Z2
-	VADDPS      allbf800000<>+0(SB), Z1, Z3
-	VADDPS      all3f800000<>+0(SB), Z0, Z0
-	VADDPS      all3f800000<>+0(SB), Z1, Z1
-	VMULPS      Z1, Z0, Z0
-	VDIVPS      Z0, Z3, Z0
+	VADDPS      all3f800000<>+0(SB), Z1, Z3
+	VFMADD231PS Z0, Z3, Z3
+	VADDPS      allbf800000<>+0(SB), Z1, Z0
+	VDIVPS      Z3, Z0, Z0
 	VADDPS      Z0, Z2, Z0
 	VMOVUPS     Z0, (DI)(CX*1)
-	ADDQ        $0x40, CX
+	ADDQ        $0x00000040, CX
 
-test186:
+test199:
 	CMPQ CX, R9
-	JL   vector185
-	LEAQ (DX), R9
-	XORQ CX, CX
-	JMP  test188
-
-vector187:
-	IMUL3Q      $0x01, DX, R10
-	ADDQ        SI, R10
-	VMOVUPS     (R10)(CX*1), Z0
-	VMOVUPS     (DI)(CX*1), Z1
-	VMULPS      allc0000000<>+0(SB), Z1, Z1
-	VMULPS      allbfb8aa3b<>+0(SB), Z0, Z0
-	VMAXPS      allc2200000<>+0(SB), Z0, Z0
-	VMINPS      all42200000<>+0(SB), Z0, Z0
-	VADDPS      all4b400000<>+0(SB), Z0, Z2
-	VSUBPS      all4b400000<>+0(SB), Z2, Z3
-	VSUBPS      Z3, Z0, Z0
-	VMULPS      allbfb8aa3b<>+0(SB), Z1, Z1
-	VMAXPS      allc2200000<>+0(SB), Z1, Z1
-	VMINPS      all42200000<>+0(SB), Z1, Z1
-	VADDPS      all4b400000<>+0(SB), Z1, Z3
-	VSUBPS      all4b400000<>+0(SB), Z3, Z4
-	VSUBPS      Z4, Z1, Z1
-	VMOVUPS     all39218489<>+0(SB), Z4
-	VMOVUPS     all39218489<>+0(SB), Z5
-	VFMADD213PS all3aaec3ff<>+0(SB), Z0, Z4
-	VFMADD213PS all3aaec3ff<>+0(SB), Z1, Z5
-	VFMADD213PS all3c1d955b<>+0(SB), Z0, Z4
-	VFMADD213PS all3c1d955b<>+0(SB), Z1, Z5
-	VFMADD213PS all3d635847<>+0(SB), Z0, Z4
-	VFMADD213PS all3d635847<>+0(SB), Z1, Z5
-	VFMADD213PS all3e75fdf0<>+0(SB), Z0, Z4
-	VFMADD213PS all3e75fdf0<>+0(SB), Z1, Z5
-	VFMADD213PS all3f317218<>+0(SB), Z0, Z4
-	VFMADD213PS all3f317218<>+0(SB), Z1, Z5
-	VFMADD213PS all3f800000<>+0(SB), Z0, Z4
-	VFMADD213PS all3f800000<>+0(SB), Z1, Z5
-	VPSLLD      $0x17, Z2, Z0
-	VPADDD      Z0, Z4, Z0
-	VPSLLD      $0x17, Z3, Z1
-	VPADDD      Z1, Z5, Z1
-	VADDPS      allbf800000<>+0(SB), Z1, Z2
-	VADDPS      all3f800000<>+0(SB), Z0, Z0
-	VADDPS      all3f800000<>+0(SB), Z1, Z1
-	VMULPS      Z1, Z0, Z0
-	VDIVPS      Z0, Z2, Z0
-	VMOVUPS     Z0, (BX)(CX*1)
-	ADDQ        $0x40, CX
-
-test188:
-	CMPQ CX, R9
-	JL   vector187
+	JL   vector198
 	MOVQ 24(AX), CX
 	SHLQ $0x02, CX
 	ADDQ CX, BX
@@ -6304,6 +6416,100 @@ test188:
 	SHLQ $0x02, CX
 	ADDQ CX, DI
 	DECQ R8
-	JNZ  again184
+	JNZ  again197
+	MOVQ (AX), BX
+	MOVQ 32(AX), SI
+	MOVQ 64(AX), DI
+	MOVQ 128(AX), R8
+
+again200:
+	XORQ CX, CX
+	LEAQ (DX), R9
+	JMP  test202
+
+vector201:
+	IMUL3Q      $0x01, DX, R10
+	ADDQ        SI, R10
+	VMOVUPS     (R10)(CX*1), Z0
+	VMOVUPS     (DI)(CX*1), Z1
+	VMULPS      allbfb8aa3b<>+0(SB), Z0, Z0
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z0, Z0
+	VREDUCEPS   $0x08, Z0, Z2
+	VSUBPS      Z2, Z0, Z0
+	VMULPS      all4038aa3b<>+0(SB), Z1, Z1
+	VRANGEPS    $0x02, all42200000<>+0(SB), Z1, Z1
+	VREDUCEPS   $0x08, Z1, Z3
+	VSUBPS      Z3, Z1, Z1
+	VMOVUPS     all3aaf8448<>+0(SB), Z4
+	VMOVUPS     all3aaf8448<>+0(SB), Z5
+	VFMADD213PS all3c1e8838<>+0(SB), Z2, Z4
+	VFMADD213PS all3c1e8838<>+0(SB), Z3, Z5
+	VFMADD213PS all3d6357b6<>+0(SB), Z2, Z4
+	VFMADD213PS all3d6357b6<>+0(SB), Z3, Z5
+	VFMADD213PS all3e75fc83<>+0(SB), Z2, Z4
+	VFMADD213PS all3e75fc83<>+0(SB), Z3, Z5
+	VFMADD213PS all3f317218<>+0(SB), Z2, Z4
+	VFMADD213PS all3f317218<>+0(SB), Z3, Z5
+	VFMADD213PS all3f800001<>+0(SB), Z2, Z4
+	VFMADD213PS all3f800001<>+0(SB), Z3, Z5
+	VSCALEFPS   Z0, Z4, Z0
+	VSCALEFPS   Z1, Z5, Z1
+	VADDPS      all3f800000<>+0(SB), Z1, Z2
+	VFMADD231PS Z0, Z2, Z2
+	VADDPS      allbf800000<>+0(SB), Z1, Z0
+	VDIVPS      Z2, Z0, Z0
+	VMOVUPS     Z0, (BX)(CX*1)
+	ADDQ        $0x00000040, CX
+
+test202:
+	CMPQ CX, R9
+	JL   vector201
+	MOVQ 24(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, BX
+	MOVQ 56(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, SI
+	MOVQ 88(AX), CX
+	SHLQ $0x02, CX
+	ADDQ CX, DI
+	DECQ R8
+	JNZ  again200
+	VZEROUPPER
+	RET
+
+// func spinAVX512(rounds int)
+// Requires: AVX, AVX512F
+TEXT ·spinAVX512(SB), NOSPLIT, $0-8
+	VMOVUPS all00000000<>+0(SB), Z0
+	VMOVUPS all00000000<>+0(SB), Z1
+	VMOVUPS all00000000<>+0(SB), Z2
+	VMOVUPS all00000000<>+0(SB), Z3
+	VMOVUPS all00000000<>+0(SB), Z4
+	VMOVUPS all00000000<>+0(SB), Z5
+	VMOVUPS all00000000<>+0(SB), Z6
+	VMOVUPS all00000000<>+0(SB), Z7
+	VMOVUPS all00000000<>+0(SB), Z8
+	VMOVUPS all00000000<>+0(SB), Z9
+	VMOVUPS all00000000<>+0(SB), Z10
+	VMOVUPS all00000000<>+0(SB), Z11
+	VMOVUPS all00000000<>+0(SB), Z12
+	MOVQ    rounds+0(FP), AX
+
+again203:
+	VFMADD231PS Z0, Z0, Z1
+	VFMADD231PS Z0, Z0, Z2
+	VFMADD231PS Z0, Z0, Z3
+	VFMADD231PS Z0, Z0, Z4
+	VFMADD231PS Z0, Z0, Z5
+	VFMADD231PS Z0, Z0, Z6
+	VFMADD231PS Z0, Z0, Z7
+	VFMADD231PS Z0, Z0, Z8
+	VFMADD231PS Z0, Z0, Z9
+	VFMADD231PS Z0, Z0, Z10
+	VFMADD231PS Z0, Z0, Z11
+	VFMADD231PS Z0, Z0, Z12
+	DECQ        AX
+	JNZ         again203
 	VZEROUPPER
 	RET

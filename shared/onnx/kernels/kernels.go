@@ -39,9 +39,11 @@ type Set struct {
 	// panel is the number of columns that Multiply wants next to each other, or zero for all.
 	panel int
 
-	Multiply                      func(*Product)
-	Add, Sub, Mul, Div, Max, Min  func(*Map)
-	Sigmoid, Tanh, Asinh, Softmax func(*Map)
+	Multiply                     func(*Product)
+	Add, Sub, Mul, Div, Max, Min func(*Map)
+	Sigmoid, Tanh, Asinh         func(*Map)
+	// Softmax alone works on columns and not on rows.
+	Softmax func(*Map)
 	// Normalise gives each row of A zero mean and unit variance, then scales by B and adds C.
 	Normalise func(*Map)
 	// Cell is an LSTM step. A row of A holds the input, output, forget and cell gates before their
@@ -49,6 +51,8 @@ type Set struct {
 	Cell func(*Map)
 	// Transpose writes A's Width columns as Out's rows.
 	Transpose func(*Map)
+	// Spin runs the core at its peak for a moment, and returns the arithmetic done. It may be nil.
+	Spin func() (flop int)
 }
 
 // Available lists the sets that this processor can run, fastest first.

@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/gonum"
@@ -67,15 +66,17 @@ func multiply(p *Product) {
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 func softmax(m *Map) {
-	for i := range m.Count {
-		out, in := m.Out.row(i, m.Width), m.A.row(i, m.Width)
-		largest, total := slices.Max(in), float32(0)
-		for j, value := range in {
-			out[j] = float32(math.Exp(float64(value - largest)))
-			total += out[j]
+	for j := range m.Width {
+		largest, total := m.A.Data[j], float32(0)
+		for i := range m.Count {
+			largest = max(largest, m.A.Data[i*m.A.Stride+j])
 		}
-		for j := range out {
-			out[j] /= total
+		for i := range m.Count {
+			power := float32(math.Exp(float64(m.A.Data[i*m.A.Stride+j] - largest)))
+			m.Out.Data[i*m.Out.Stride+j], total = power, total+power
+		}
+		for i := range m.Count {
+			m.Out.Data[i*m.Out.Stride+j] /= total
 		}
 	}
 }

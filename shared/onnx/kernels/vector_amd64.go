@@ -43,13 +43,23 @@ func vectorSets() (sets []*Set) {
 			Name: "avx512", Lanes: avx512.lanes, panel: avx512.panel, Multiply: avx512.multiply, Transpose: transposeInBlocks,
 			Add: addAVX512, Sub: subAVX512, Mul: mulAVX512, Div: divAVX512, Max: maxAVX512, Min: minAVX512,
 			Sigmoid: sigmoidAVX512, Tanh: tanhAVX512, Asinh: asinhAVX512, Softmax: softmaxAVX512, Normalise: normaliseAVX512, Cell: cellAVX512,
+			Spin: avx512.spinning(spinAVX512),
 		})
 	}
 	return append(sets, &Set{
 		Name: "avx2", Lanes: avx2.lanes, panel: avx2.panel, Multiply: avx2.multiply, Transpose: transposeInBlocks,
 		Add: addAVX2, Sub: subAVX2, Mul: mulAVX2, Div: divAVX2, Max: maxAVX2, Min: minAVX2,
 		Sigmoid: sigmoidAVX2, Tanh: tanhAVX2, Asinh: asinhAVX2, Softmax: softmaxAVX2, Normalise: normaliseAVX2, Cell: cellAVX2,
+		Spin: avx2.spinning(spinAVX2),
 	})
+}
+
+func (t *tiling) spinning(spin func(rounds int)) func() int {
+	const rounds, multiplyAddsPerRound = 100_000, 12
+	return func() int {
+		spin(rounds)
+		return 2 * rounds * multiplyAddsPerRound * t.lanes
+	}
 }
 
 // multiply adds each element's terms in the same order whichever tile holds it, so a row's result

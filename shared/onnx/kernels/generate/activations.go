@@ -5,6 +5,7 @@ import (
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/operand"
+	"gonum.org/v1/gonum/mat"
 )
 
 const (
@@ -12,23 +13,53 @@ const (
 	widestExponent = 40
 	// roundingShift, added to a small number, leaves its nearest integer in the low bits.
 	roundingShift = 3 << 22
-	seriesDegree  = 6
+	seriesDegree  = 5
 )
 
-// exp emits e^(scale·x) as 2^whole · 2^fraction, the latter by its Taylor series, good to 2e-7.
-// It takes several vectors and interleaves them, since each alone is one long chain of waits.
-func exp(scale float32, xs ...vector) []vector {
+// series is the polynomial that meets 2^x at the Chebyshev nodes between ±½, good to 2e-7.
+var series = func() []float64 {
+	const terms = seriesDegree + 1
+	powers, values := mat.NewDense(terms, terms, nil), mat.NewVecDense(terms, nil)
+	for i := range terms {
+		node := math.Cos(math.Pi*(float64(i)+0.5)/terms) / 2
+		values.SetVec(i, math.Exp2(node))
+		for degree := range terms {
+			powers.Set(i, degree, math.Pow(node, float64(degree)))
+		}
+	}
+	var coefficients mat.VecDense
+	if err := coefficients.SolveVec(powers, values); err != nil {
+		panic(err)
+	}
+	return coefficients.RawVector().Data
+}()
+
+type scaled struct {
+	x     vector
+	scale float32
+}
+
+// exp emits e^(scale·x) as 2^whole · 2^fraction. It takes several vectors and interleaves them,
+// since each alone is one long chain of waits.
+func exp(xs ...scaled) []vector {
 	fractions, wholes, sums := make([]vector, len(xs)), make([]vector, len(xs)), make([]vector, len(xs))
-	for i, x := range xs {
-		power := apply(build.VMULPS, x, constant(scale*math.Log2E))
+	for i, each := range xs {
+		power := apply(build.VMULPS, each.x, constant(each.scale*math.Log2E))
+		if wide() {
+			const leastMagnitudeOwnSign, nearestQuietly = 0b0010, 0b1000
+			wholes[i], fractions[i] = newVector(), newVector()
+			build.VRANGEPS(operand.U8(leastMagnitudeOwnSign), constant(widestExponent), power, power)
+			build.VREDUCEPS(operand.U8(nearestQuietly), power, fractions[i])
+			build.VSUBPS(fractions[i], power, wholes[i])
+			continue
+		}
 		power = apply(build.VMINPS, apply(build.VMAXPS, power, constant(-widestExponent)), constant(widestExponent))
 		wholes[i] = apply(build.VADDPS, power, constant(roundingShift))
 		fractions[i] = apply(build.VSUBPS, power, apply(build.VSUBPS, wholes[i], constant(roundingShift)))
 	}
 	for degree := seriesDegree; degree >= 0; degree-- {
-		term := constant(float32(math.Pow(math.Ln2, float64(degree)) / math.Gamma(float64(degree+1))))
 		for i := range xs {
-			if degree == seriesDegree {
+			if term := constant(float32(series[degree])); degree == seriesDegree {
 				sums[i] = loadVector(term)
 			} else {
 				build.VFMADD213PS(term, fractions[i], sums[i])
@@ -36,7 +67,11 @@ func exp(scale float32, xs ...vector) []vector {
 		}
 	}
 	for i := range xs {
-		sums[i] = apply(build.VPADDD, sums[i], apply(build.VPSLLD, wholes[i], operand.U8(23)))
+		if wide() {
+			sums[i] = apply(build.VSCALEFPS, sums[i], wholes[i])
+		} else {
+			sums[i] = apply(build.VPADDD, sums[i], apply(build.VPSLLD, wholes[i], operand.U8(23)))
+		}
 	}
 	return sums
 }
@@ -44,11 +79,11 @@ func exp(scale float32, xs ...vector) []vector {
 func plus(x vector, value float32) vector { return apply(build.VADDPS, x, constant(value)) }
 
 func sigmoid(x vector) vector {
-	return apply(build.VDIVPS, loadVector(constant(1)), plus(exp(-1, x)[0], 1))
+	return apply(build.VDIVPS, loadVector(constant(1)), plus(exp(scaled{x, -1})[0], 1))
 }
 
 func tanh(x vector) vector {
-	grown := exp(2, x)[0]
+	grown := exp(scaled{x, 2})[0]
 	return apply(build.VDIVPS, plus(grown, -1), plus(grown, 1))
 }
 
@@ -82,26 +117,28 @@ func activation(name string, function func(vector) vector) {
 }
 
 // cell puts each product of a sigmoid and a tanh over one denominator, which saves two divisions.
-// The output has a loop of its own, so that the processor overlaps neighbouring vectors' chains.
+// The output has a pass of its own, so that the processor overlaps all the rows' chains.
 func cell() {
+	gate := func(r rows, number int) vector {
+		start := build.GP64()
+		build.IMUL3Q(operand.U8(number), r.widthBytes, start)
+		build.ADDQ(r.pointers["A"], start)
+		return loadVector(operand.Mem{Base: start}.Idx(r.offset, 1))
+	}
+	gatedTanh := func(shut, grown vector) vector {
+		denominator := plus(grown, 1)
+		build.VFMADD231PS(shut, denominator, denominator)
+		return apply(build.VDIVPS, plus(grown, -1), denominator)
+	}
 	eachRow("cell", []string{"Out", "A", "B"}, func(r rows) {
-		gate := func(number int) vector {
-			start := build.GP64()
-			build.IMUL3Q(operand.U8(number), r.widthBytes, start)
-			build.ADDQ(r.pointers["A"], start)
-			return loadVector(operand.Mem{Base: start}.Idx(r.offset, 1))
-		}
-		gatedTanh := func(shut, grown vector) vector {
-			return apply(build.VDIVPS, plus(grown, -1), apply(build.VMULPS, plus(shut, 1), plus(grown, 1)))
-		}
-		doubled := func(x vector) vector { return apply(build.VMULPS, x, constant(-2)) }
 		r.eachVector(0, func() {
-			powers := exp(-1, gate(0), doubled(gate(3)), gate(2))
+			powers := exp(scaled{gate(r, 0), -1}, scaled{gate(r, 3), 2}, scaled{gate(r, 2), -1})
 			kept := apply(build.VDIVPS, loadVector(r.at("B")), plus(powers[2], 1))
 			build.VMOVUPS(apply(build.VADDPS, kept, gatedTanh(powers[0], powers[1])), r.at("B"))
 		})
+	}, func(r rows) {
 		r.eachVector(0, func() {
-			powers := exp(-1, gate(1), doubled(loadVector(r.at("B"))))
+			powers := exp(scaled{gate(r, 1), -1}, scaled{loadVector(r.at("B")), 2})
 			build.VMOVUPS(gatedTanh(powers[0], powers[1]), r.at("Out"))
 		})
 	})

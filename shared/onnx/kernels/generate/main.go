@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
 
 	"github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/gotypes"
@@ -23,6 +24,10 @@ var (
 func wide() bool { return lanes == 16 }
 
 func main() {
+	// Only the package's types are needed, and for amd64 it does not compile until a new kernel is written.
+	if err := os.Setenv("GOARCH", "arm64"); err != nil {
+		panic(err)
+	}
 	build.Package("keyprint/shared/onnx/kernels")
 	suffix, lanes, vectorBytes, newVector = "AVX2", 8, 32, build.YMM
 	// Each pair is a width in vectors and the most rows that the registers then hold.
@@ -51,6 +56,7 @@ func kernels(tileShapes [][2]int) {
 	softmax()
 	normalise()
 	cell()
+	spin()
 }
 
 type vector = reg.VecVirtual

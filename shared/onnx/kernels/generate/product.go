@@ -79,6 +79,23 @@ func addOuterProduct(sums [][]vector, triples []reg.Register, leftStride, right 
 	}
 }
 
+// spin emits the most arithmetic that the core can do: independent multiply-adds, and nothing else.
+func spin() {
+	begin("spin"+suffix, "func(rounds int)")
+	zero, sums := loadVector(constant(0)), make([]vector, spinSums)
+	for i := range sums {
+		sums[i] = loadVector(constant(0))
+	}
+	countDown(load(build.Param("rounds")), func() {
+		for _, sum := range sums {
+			build.VFMADD231PS(zero, zero, sum)
+		}
+	})
+	finish()
+}
+
+const spinSums = 12
+
 // transposeBlock emits an 8×8 transposition: halves are swapped while loading, then each 4×4 quarter
 // is turned by interleaving twice.
 func transposeBlock() {

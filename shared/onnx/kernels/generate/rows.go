@@ -16,20 +16,22 @@ type rows struct {
 	offset, widthBytes reg.Register
 }
 
-// eachRow emits a kernel that runs body on every row of the named matrices.
-func eachRow(name string, matrices []string, body func(rows)) {
+// eachRow emits a kernel that makes each pass over every row of the named matrices.
+func eachRow(name string, matrices []string, passes ...func(rows)) {
 	begin(name+suffix, "func(m *Map)")
 	r := rows{arguments: build.Dereference(build.Param("m")), pointers: map[string]reg.Register{}, offset: build.GP64()}
 	r.widthBytes = loadAsBytes(r.arguments.Field("Width"))
-	for _, matrix := range matrices {
-		r.pointers[matrix] = load(r.arguments.Field(matrix).Field("Data").Base())
-	}
-	countDown(load(r.arguments.Field("Count")), func() {
-		body(r)
+	for _, pass := range passes {
 		for _, matrix := range matrices {
-			build.ADDQ(loadAsBytes(r.arguments.Field(matrix).Field("Stride")), r.pointers[matrix])
+			r.pointers[matrix] = load(r.arguments.Field(matrix).Field("Data").Base())
 		}
-	})
+		countDown(load(r.arguments.Field("Count")), func() {
+			pass(r)
+			for _, matrix := range matrices {
+				build.ADDQ(loadAsBytes(r.arguments.Field(matrix).Field("Stride")), r.pointers[matrix])
+			}
+		})
+	}
 	finish()
 }
 
@@ -39,13 +41,18 @@ func (r rows) at(matrix string) operand.Mem {
 
 // eachVector runs body on a row's vectors but for the last `spared`, and stops on the first of those.
 func (r rows) eachVector(spared int, body func()) {
+	build.XORQ(r.offset, r.offset)
+	r.eachStep(1, spared, body)
+}
+
+// eachStep is eachVector from where the row stands, so many vectors at a time.
+func (r rows) eachStep(vectors, spared int, body func()) {
 	again, test, end := newLabel("vector"), newLabel("test"), build.GP64()
 	build.LEAQ(operand.Mem{Base: r.widthBytes, Disp: -spared * vectorBytes}, end)
-	build.XORQ(r.offset, r.offset)
 	build.JMP(operand.LabelRef(test))
 	build.Label(again)
 	body()
-	build.ADDQ(operand.U8(uint8(vectorBytes)), r.offset)
+	build.ADDQ(operand.U32(uint32(vectors*vectorBytes)), r.offset)
 	build.Label(test)
 	build.CMPQ(r.offset, end)
 	build.JL(operand.LabelRef(again))
@@ -53,37 +60,35 @@ func (r rows) eachVector(spared int, body func()) {
 
 var laneMasks *operand.Mem
 
-// reduce combines term over a row, leaving out the spare lanes, and gives the result in every lane.
-func (r rows) reduce(combine func(...operand.Op), neutral float32, term func() vector) vector {
+// swaps exchange the halves of four things, and then the neighbours.
+var swaps = []uint8{0b01_00_11_10, 0b10_11_00_01}
+
+// sum adds term over a row, leaving out the spare lanes, and gives the result in every lane.
+func (r rows) sum(term func() vector) vector {
 	if laneMasks == nil {
 		laneMasks = new(build.GLOBL("laneMasks", build.RODATA|build.NOPTR))
 		for lane := range 2 * widestLanes {
-			build.DATA(lane*floatBytes, operand.U32(uint32(lane/widestLanes)*math.MaxUint32))
+			build.DATA(lane*floatBytes, operand.U32(uint32(1-lane/widestLanes)*math.MaxUint32))
 		}
 	}
-	total := loadVector(constant(neutral))
-	r.eachVector(1, func() { combine(term(), total, total) })
+	total := loadVector(constant(0))
+	r.eachVector(1, func() { build.VADDPS(term(), total, total) })
 
 	last, masks, swapped := term(), build.GP64(), newVector()
 	build.LEAQ(laneMasks.Offset(widestLanes*floatBytes), masks)
 	build.SUBQ(r.widthBytes, masks)
-	spare := loadVector(operand.Mem{Base: masks}.Idx(r.offset, 1))
+	build.VADDPS(apply(build.VANDPS, last, operand.Mem{Base: masks}.Idx(r.offset, 1)), total, total)
 	if wide() {
-		const secondIfFirstElseThird = 0xCA
-		build.VPTERNLOGD(operand.U8(secondIfFirstElseThird), last, loadVector(constant(neutral)), spare)
-		combine(spare, total, total)
-		for _, order := range []uint8{0b01_00_11_10, 0b10_11_00_01} {
+		for _, order := range swaps {
 			build.VSHUFF32X4(operand.U8(order), total, total, swapped)
-			combine(swapped, total, total)
+			build.VADDPS(swapped, total, total)
 		}
 	} else {
-		build.VBLENDVPS(spare, constant(neutral), last, last)
-		combine(last, total, total)
 		build.VPERM2F128(operand.U8(1), total, total, swapped)
-		combine(swapped, total, total)
+		build.VADDPS(swapped, total, total)
 	}
-	for _, order := range []uint8{0b01_00_11_10, 0b10_11_00_01} {
-		combine(apply(build.VPERMILPS, total, operand.U8(order)), total, total)
+	for _, order := range swaps {
+		build.VADDPS(apply(build.VPERMILPS, total, operand.U8(order)), total, total)
 	}
 	return total
 }
@@ -94,24 +99,60 @@ func pairwise(name string, instruction func(...operand.Op)) {
 	})
 }
 
+// softmax goes down the columns, so no lane ever needs another.
 func softmax() {
-	eachRow("softmax", []string{"Out", "A"}, func(r rows) {
-		largest := r.reduce(build.VMAXPS, -math.MaxFloat32, func() vector { return loadVector(r.at("A")) })
-		total := r.reduce(build.VADDPS, 0, func() vector {
-			power := exp(1, apply(build.VSUBPS, loadVector(r.at("A")), largest))[0]
-			build.VMOVUPS(power, r.at("Out"))
-			return power
+	begin("softmax"+suffix, "func(m *Map)")
+	m := build.Dereference(build.Param("m"))
+	r := rows{arguments: m, offset: build.GP64(), widthBytes: loadAsBytes(m.Field("Width"))}
+	inStride, outStride := loadAsBytes(m.Field("A").Field("Stride")), loadAsBytes(m.Field("Out").Field("Stride"))
+	down := func(body func()) {
+		r.pointers = map[string]reg.Register{"A": load(m.Field("A").Field("Data").Base()), "Out": load(m.Field("Out").Field("Data").Base())}
+		countDown(load(m.Field("Count")), func() {
+			body()
+			build.ADDQ(inStride, r.pointers["A"])
+			build.ADDQ(outStride, r.pointers["Out"])
 		})
-		share := apply(build.VDIVPS, loadVector(constant(1)), total)
-		r.eachVector(0, func() { build.VMOVUPS(apply(build.VMULPS, share, r.at("Out")), r.at("Out")) })
-	})
+	}
+	columns := func(vectors int) {
+		largest, totals, gaps := make([]vector, vectors), make([]vector, vectors), make([]scaled, vectors)
+		each := func(body func(i int, in, out operand.Mem)) {
+			for i := range vectors {
+				body(i, r.at("A").Offset(i*vectorBytes), r.at("Out").Offset(i*vectorBytes))
+			}
+		}
+		for i := range vectors {
+			largest[i], totals[i] = loadVector(constant(-math.MaxFloat32)), loadVector(constant(0))
+		}
+		down(func() { each(func(i int, in, _ operand.Mem) { build.VMAXPS(in, largest[i], largest[i]) }) })
+		down(func() {
+			each(func(i int, in, _ operand.Mem) { gaps[i] = scaled{apply(build.VSUBPS, largest[i], in), -1} })
+			powers := exp(gaps...)
+			each(func(i int, _, out operand.Mem) {
+				build.VMOVUPS(powers[i], out)
+				build.VADDPS(powers[i], totals[i], totals[i])
+			})
+		})
+		for i, total := range totals {
+			totals[i] = apply(build.VDIVPS, loadVector(constant(1)), total)
+		}
+		down(func() {
+			each(func(i int, _, out operand.Mem) { build.VMOVUPS(apply(build.VMULPS, totals[i], out), out) })
+		})
+	}
+	// As many vectors side by side as the registers hold, since each is one long chain of waits.
+	build.XORQ(r.offset, r.offset)
+	for vectors := lanes / 4; vectors > 0; vectors /= 2 {
+		r.eachStep(vectors, vectors-1, func() { columns(vectors) })
+	}
+	finish()
 }
 
 func normalise() {
 	eachRow("normalise", []string{"Out", "A", "B", "C"}, func(r rows) {
 		width := broadcast(r.arguments.Field("Width"))
 		build.VCVTDQ2PS(width, width)
-		average := func(term func() vector) vector { return apply(build.VDIVPS, r.reduce(build.VADDPS, 0, term), width) }
+		share := apply(build.VDIVPS, loadVector(constant(1)), width)
+		average := func(term func() vector) vector { return apply(build.VMULPS, r.sum(term), share) }
 
 		mean := average(func() vector { return loadVector(r.at("A")) })
 		centred := func() vector { return apply(build.VSUBPS, loadVector(r.at("A")), mean) }
@@ -122,9 +163,9 @@ func normalise() {
 		build.VSQRTPS(apply(build.VADDPS, spread, broadcast(r.arguments.Field("Epsilon"))), spread)
 		scale := apply(build.VDIVPS, loadVector(constant(1)), spread)
 		r.eachVector(0, func() {
-			scaled := apply(build.VMULPS, centred(), scale)
-			build.VFMADD213PS(r.at("C"), loadVector(r.at("B")), scaled)
-			build.VMOVUPS(scaled, r.at("Out"))
+			normed := apply(build.VMULPS, centred(), scale)
+			build.VFMADD213PS(r.at("C"), loadVector(r.at("B")), normed)
+			build.VMOVUPS(normed, r.at("Out"))
 		})
 	})
 }
