@@ -46,7 +46,7 @@ func TestAFaultIsOneLineOnStandardError(t *testing.T) {
 		"input.csv: row 2: press_ms": {"replay", bad}, "missing.csv": {"embed", "missing.csv"}, "name a file": {"replay"},
 		"unknown command": {"serv"}, "unknown flag": {"embed", "--nope", bad}, "input.csv": {"embed", "--model", bad, bad},
 		"--protocol must": {"eval", bad}, "no sensitivity": {"replay", "--sensitivity", "paranoid", bad},
-		"go together": {"serve", "--kafka", "127.0.0.1:1"}, "needs --kafka": {"scorer"},
+		"go together": {"serve", "--kafka", "127.0.0.1:1", "--data", data, "--listen", "127.0.0.1:0"}, "needs --kafka": {"scorer"},
 		"--user and --session": {"token", "--data", data, "--user", "u"}, "analyst or admin": {"token", "--data", data, "--role", "root"},
 		"--train and --test": {"ellipsoid"},
 	} {

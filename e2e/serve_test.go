@@ -73,7 +73,7 @@ func TestBadRequestsGetProblemDocuments(t *testing.T) {
 		post(`{"stream":"t","seq":-1,"keys":[]}`, 400), post(`{"stream":"t","seq":0.5,"keys":[]}`, 400), post(`{"stream":"t","seq":0}`, 400),
 		post(`{"stream":"t","seq":0,"keys":[{"press":"1","release":2}]}`, 400), post(`{"stream":"t","seq":0,"keys":[{"press":1}]}`, 400),
 		post(`{"stream":"t","seq":0,"keys":[],"device":"piano"}`, 400), post(`{"stream":"t","seq":0,"keys":[{"press":1e999,"release":2}]}`, 400),
-		post(batch(501), 413), post(strings.Repeat(" ", 300<<10), 413),
+		post(batch(501), 413), post(strings.Repeat("[", 100_000), 413), post(strings.Repeat(" ", 300<<10), 413),
 		{"POST /v1/keystrokes", "", batch(1), 401}, {"POST /v1/keystrokes", typist + "x", batch(1), 401}, {"POST /v1/keystrokes", analyst, batch(1), 403},
 		{"POST /v1/phrases/login", typist, batch(3), 400}, {"POST /v1/phrases/login", typist, batch(65), 413}, {"POST /v1/phrases/%ff", typist, batch(9), 400},
 		{"GET /v1/sessions/s", typist, "", 403}, {"GET /v1/users/u", typist, "", 403}, {"DELETE /v1/users/u", analyst, "", 403},

@@ -12,6 +12,12 @@ import (
 	"keyprint/shared/ellipsoid"
 )
 
+// The paper's pair of subjects.
+const (
+	Owner    = "s036"
+	Impostor = "s022"
+)
+
 // Features are the paper's eight.
 var Features = []string{"H.o", "UD.o.a", "H.a", "UD.a.n", "H.n", "UD.n.l", "H.l", "UD.l.Return"}
 
@@ -63,7 +69,7 @@ func Clean(rows [][]float64) (c Cleaning, err error) {
 	if err = cmp.Or(rawErr, err); err != nil {
 		return c, err
 	}
-	c.Raw, c.Lambdas, c.Transformed = raw.Mardia(rows, significance), joint.Lambdas(), joint.Mardia(rows, significance)
+	c.Raw, c.Lambdas, c.Transformed = raw.Mardia(significance), joint.Lambdas(), joint.Mardia(significance)
 	c.kept, c.Outliers, err = ellipsoid.Clean(rows, significance)
 	return c, err
 }

@@ -120,8 +120,8 @@ func studyCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&owner, "owner", "s036", "the subject to recognise")
-	flags.StringVar(&impostor, "impostor", "s022", "the subject to reject")
+	flags.StringVar(&owner, "owner", study.Owner, "the subject to recognise")
+	flags.StringVar(&impostor, "impostor", study.Impostor, "the subject to reject")
 	flags.StringSliceVar(&features, "features", study.Features, "the columns to use")
 	flags.StringVar(&picture, "picture", "", "a PNG `file` to draw the ellipses in")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")

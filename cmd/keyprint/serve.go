@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -24,26 +23,18 @@ import (
 	"keyprint/services/scorer"
 	"keyprint/services/windower"
 	"keyprint/shared/auth"
+	"keyprint/shared/backend"
 	"keyprint/shared/backend/distributed"
-	"keyprint/shared/backend/embedded"
 	"keyprint/shared/bus"
 	"keyprint/shared/keystroke"
 	"keyprint/shared/store"
 )
 
 const (
-	ingestStage   = "ingest"
-	defaultListen = "127.0.0.1:8080"
-	// startTimeout is how long Kafka may take to come up beside us.
-	startTimeout    = time.Minute
+	ingestStage     = "ingest"
+	defaultListen   = "127.0.0.1:8080"
 	shutdownTimeout = 10 * time.Second
 )
-
-type backend interface {
-	bus.Bus
-	store.Store
-	io.Closer
-}
 
 type server struct {
 	scoring
@@ -52,6 +43,8 @@ type server struct {
 	stages              []string
 	listen              string
 	demo, keyIdentities bool
+	// described is logged once nothing can refuse the start.
+	described []any
 }
 
 func serveCommand(name, summary string, stages ...string) *cobra.Command {
@@ -92,12 +85,8 @@ func (s *server) whole() bool { return len(s.stages) > 1 }
 
 func (s *server) check() error {
 	switch {
-	case (len(s.Brokers) == 0) != (s.RedisURL == ""):
-		return errors.New("--kafka and --redis go together")
 	case s.RedisURL == "" && !s.whole():
 		return errors.New("a stage by itself needs --kafka and --redis; without them, use keyprint serve")
-	case s.Partitions < 0 || s.Partitions > bus.MaxPartitions:
-		return fmt.Errorf("--partitions must be from 1 to %d", bus.MaxPartitions)
 	case s.listen == "" && slices.Contains(s.stages, ingestStage):
 		return errors.New("--listen is empty")
 	}
@@ -122,7 +111,7 @@ func (s *server) runners() (chosen []runner, err error) {
 			return nil, err
 		}
 		all[store.Scorer] = stage.Run
-		slog.Info("scoring", "model", model.ID, "policy", policy.ID, "kernels", model.Kernels.Name)
+		s.described = []any{"model", model.ID, "policy", policy.ID, "kernels", model.Kernels.Name}
 	}
 	for _, name := range s.stages {
 		if all[name] != nil {
@@ -130,15 +119,6 @@ func (s *server) runners() (chosen []runner, err error) {
 		}
 	}
 	return chosen, nil
-}
-
-func (s *server) open(ctx context.Context) (backend, error) {
-	if s.RedisURL == "" {
-		return embedded.Open(s.data, s.Partitions)
-	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	return distributed.Open(ctx, s.Settings)
 }
 
 func (s *server) run(ctx context.Context, alerts io.Writer) (err error) {
@@ -162,12 +142,13 @@ func (s *server) run(ctx context.Context, alerts io.Writer) (err error) {
 		}
 		defer listener.Close()
 	}
-	opened, err := s.open(ctx)
+	opened, err := backend.Open(ctx, s.data, s.Settings)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
 
+	slog.Info("started", append([]any{"stages", s.stages, "partitions", opened.Partitions()}, s.described...)...)
 	group, ctx := errgroup.WithContext(ctx)
 	for _, run := range runners {
 		group.Go(func() error { return run(ctx, opened, opened) })

@@ -1,17 +1,18 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"io"
 	"math"
 	"net/http"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/segmentio/encoding/json"
 
 	"keyprint/schemas"
 	"keyprint/shared/auth"
@@ -19,7 +20,11 @@ import (
 	"keyprint/shared/keystroke"
 )
 
-const maxBodyBytes = 256 << 10
+const (
+	maxBodyBytes = 256 << 10
+	// maxBrackets bounds nesting, which the decoder does not. It is three times as fast as the standard one.
+	maxBrackets = 4 * schemas.MaxBatchKeys
+)
 
 // typingRequest is the body of both routes that take typing.
 type typingRequest struct {
@@ -45,16 +50,21 @@ type typing struct {
 }
 
 func readTyping(w http.ResponseWriter, r *http.Request, claims *auth.Claims, maxKeys int) (*typing, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), maxBodyBytes)+bytes.MinRead))
+	_, err := buffer.ReadFrom(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	body := buffer.Bytes()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is over %d bytes", maxBodyBytes)
+	}
+	if bytes.Count(body, []byte("{"))+bytes.Count(body, []byte("[")) > maxBrackets {
+		return nil, refuse(http.StatusRequestEntityTooLarge, "the body holds far more than the %d keys allowed", maxKeys)
 	}
 	read := &typing{now: time.Now()}
 	if err = cmp.Or(err, json.Unmarshal(body, &read.typingRequest)); err != nil {
 		if wrong, named := errors.AsType[*json.UnmarshalTypeError](err); named {
-			return nil, refuse(http.StatusBadRequest, "%s cannot be %.40s", cmp.Or(wrong.Field, "the body"), wrong.Value)
+			return nil, refuse(http.StatusBadRequest, "%s has the wrong type or is out of range", cmp.Or(wrong.Field, "the body"))
 		}
-		return nil, refuse(http.StatusBadRequest, "the body is not JSON: %v", err)
+		return nil, refuse(http.StatusBadRequest, "the body is not JSON, or holds a number out of range")
 	}
 	device, err := schemas.ParseDevice(read.Device)
 	switch {

@@ -38,7 +38,7 @@ func TestBoxCoxFindsTheLambdasAndMardiaSeesTheDifference(t *testing.T) {
 	for method, normal := range map[Method]bool{Raw: false, BoxCox: true, MultiBoxCox: true} {
 		model, err := Fit(rows, method)
 		require.NoError(t, err)
-		mardia := model.Mardia(rows, PaperSignificance)
+		mardia := model.Mardia(PaperSignificance)
 		if assert.Equal(t, normal, mardia.Skewness < mardia.SkewnessLimit && mardia.Kurtosis < mardia.KurtosisLimit, method); normal {
 			assert.InDeltaSlice(t, lambdas, model.Lambdas(), 0.15)
 		}

@@ -18,9 +18,10 @@ type Mardia struct {
 }
 
 // Mardia tests the rows that the model was fitted to, after its transformation.
-func (g *Gaussian) Mardia(rows [][]float64, significance float64) Mardia {
-	n, k := float64(len(rows)), float64(len(g.values))
-	standardised := g.Transform(rows)
+func (g *Gaussian) Mardia(significance float64) Mardia {
+	standardised := mat.DenseCopyOf(g.fitted)
+	rows, features := standardised.Dims()
+	n, k := float64(rows), float64(features)
 	for i := range rows {
 		row := standardised.RawRowView(i)
 		floats.Sub(row, g.shape.centre)
@@ -34,7 +35,7 @@ func (g *Gaussian) Mardia(rows [][]float64, significance float64) Mardia {
 		KurtosisLimit: distuv.Normal{Mu: k * (k + 2), Sigma: math.Sqrt(8 * k * (k + 2) / n)}.Quantile(1 - significance),
 	}
 	// β₁ is also the sum of the squared third moments, which takes no pass over all pairs of rows.
-	products, distances := make([]float64, len(rows)), make([]float64, len(rows))
+	products, distances := make([]float64, rows), make([]float64, rows)
 	for a := range g.values {
 		for b := range g.values {
 			floats.MulTo(products, whitened.RawRowView(a), whitened.RawRowView(b))

@@ -13,6 +13,9 @@ import (
 // PaperSignificance is the share of the owner's rows that the paper's ellipsoid is meant to leave out.
 const PaperSignificance = 0.005
 
+// farBeyondAnyThreshold keeps a residual's square finite.
+const farBeyondAnyThreshold = 1e12
+
 // Method is one of the paper's normalising transformations.
 type Method string
 
@@ -32,6 +35,8 @@ type Gaussian struct {
 	powers []power
 	shape  *shape
 	values []float64
+	// fitted is the training rows, transformed.
+	fitted *mat.Dense
 	// redundant says that some features follow from others, as CMU's DD from H and UD.
 	redundant bool
 }
@@ -56,12 +61,13 @@ func fit(rows [][]float64, method Method, near *Gaussian) (*Gaussian, error) {
 		}
 		g.powers = fitPowers(rows, method, near)
 	}
-	transformed, centre := g.Transform(rows), make([]float64, features)
+	g.fitted = g.Transform(rows)
+	centre := make([]float64, features)
 	for i := range rows {
-		floats.AddScaled(centre, 1/float64(len(rows)), transformed.RawRowView(i))
+		floats.AddScaled(centre, 1/float64(len(rows)), g.fitted.RawRowView(i))
 	}
 	var covariance mat.SymDense
-	stat.CovarianceMatrix(&covariance, transformed, nil)
+	stat.CovarianceMatrix(&covariance, g.fitted, nil)
 	scale := correlate(&covariance)
 	for i := range scale {
 		scale[i] = max(scale[i], leastScale)
@@ -110,7 +116,6 @@ func (g *Gaussian) transform(into, row []float64) {
 
 // Distance is the squared Mahalanobis distance.
 func (g *Gaussian) Distance(row []float64) float64 {
-	const farBeyondAnyThreshold = 1e12
 	g.transform(g.values, row)
 	return g.shape.distance(g.values, farBeyondAnyThreshold)
 }
@@ -140,8 +145,8 @@ func Clean(rows [][]float64, significance float64) (kept [][]float64, removed []
 			return nil, nil, err
 		}
 		distances := make([]float64, len(kept))
-		for i, row := range kept {
-			distances[i] = model.Distance(row)
+		for i := range kept {
+			distances[i] = model.shape.distance(model.fitted.RawRowView(i), farBeyondAnyThreshold)
 		}
 		worst := floats.MaxIdx(distances)
 		if model.PValue(distances[worst]) >= significance {

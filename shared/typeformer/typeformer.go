@@ -7,11 +7,10 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
-	"slices"
 	"sync"
 
 	"keyprint/schemas"
@@ -74,31 +73,34 @@ func New(file []byte, set *kernels.Set) (*Model, error) {
 		return nil, fmt.Errorf("the input must be [batch, keys, %d] with only the batch dynamic", keystroke.FeatureCount)
 	}
 	digest := sha256.Sum256(file)
-	model := &Model{
+	model := Model{
 		ID:       hex.EncodeToString(digest[:6]),
 		Alphabet: cmp.Or(keystroke.Alphabet(graph.Metadata["keyprint.alphabet"]), keystroke.Classes),
 		Keys:     graph.InputShape[0],
-		Kernels:  set,
 		graph:    graph,
-		idle:     make(chan *runner, runtime.GOMAXPROCS(0)),
 	}
 	if err := model.Alphabet.Check(); err != nil {
 		return nil, err
 	}
-	first, err := model.compile()
+	return model.On(set)
+}
+
+// On returns the same model on the given kernels.
+func (m Model) On(set *kernels.Set) (*Model, error) {
+	m.Kernels, m.idle = set, make(chan *runner, runtime.GOMAXPROCS(0))
+	first, err := m.compile()
 	if err != nil {
 		return nil, err
 	}
-	model.Size, model.Flop = len(first.single.Output), first.single.Flop
-	first.single.Run()
-	if slices.ContainsFunc(first.single.Output, func(v float32) bool { return math.IsNaN(float64(v - v)) }) {
-		return nil, fmt.Errorf("the model's output is not finite")
+	m.Size, m.Flop = len(first.single.Output), first.single.Flop
+	if first.single.Run(); !schemas.Finite(first.single.Output...) {
+		return nil, errors.New("the model's output is not finite")
 	}
-	model.idle <- first
-	for range cap(model.idle) - 1 {
-		model.idle <- nil
+	m.idle <- first
+	for range cap(m.idle) - 1 {
+		m.idle <- nil
 	}
-	return model, nil
+	return &m, nil
 }
 
 func (m *Model) compile() (*runner, error) {

@@ -18,10 +18,10 @@ type Product struct {
 	Out, Start, Left, Right Rows
 	// LeftStep is the distance between neighbours in a row of Left.
 	LeftStep int
-	// Packed says that Right was laid out by the Set's Pack.
-	Packed  bool
-	M, N, K int
-	Floor   float32
+	// PackedRows is the height of the matrix that Right is part of, if Pack laid that out, or else zero.
+	PackedRows int
+	M, N, K    int
+	Floor      float32
 }
 
 // Map describes an operation on each of Count rows of Width values. B and C are operands of the
@@ -47,7 +47,7 @@ type Set struct {
 	// Normalise gives each row of A zero mean and unit variance, then scales by B and adds C.
 	Normalise func(*Map)
 	// Cell is an LSTM step. A row of A holds the input, output, forget and cell gates before their
-	// activations, each Width long; Width is a multiple of Lanes. It updates B, the cell's memory.
+	// activations, each Width long, and may be read Lanes beyond its end. It updates B, the cell's memory.
 	Cell func(*Map)
 	// Transpose writes A's Width columns as Out's rows.
 	Transpose func(*Map)

@@ -12,7 +12,7 @@ const widestLanes = 16
 // randomRows fills the spare lanes with NaN, so a kernel that lets them into a result is caught.
 func randomRows(random *rand.Rand, count, width int, spread float64) Rows {
 	stride := (width+widestLanes-1)/widestLanes*widestLanes + widestLanes*random.IntN(2)
-	rows := Rows{slices.Repeat([]float32{float32(math.NaN())}, count*stride), stride}
+	rows := Rows{slices.Repeat([]float32{float32(math.NaN())}, count*stride+widestLanes), stride}
 	for i := range count {
 		for j := range width {
 			rows.Data[i*stride+j] = float32(random.NormFloat64() * spread)
@@ -45,7 +45,7 @@ func TestProductsMatchTheirDefinition(t *testing.T) {
 				LeftStep: 1 + random.IntN(2), M: m, N: n, K: k, Floor: []float32{0, float32(math.Inf(-1))}[random.IntN(2)],
 			}
 			p.Start.Stride *= random.IntN(2)
-			if p.Packed = random.IntN(2) == 0; p.Packed {
+			if p.PackedRows = k * random.IntN(2); p.PackedRows > 0 {
 				p.Right = set.Pack(k, n, func(row, column int) float32 { return right.row(row, n)[column] })
 			}
 			want := cloned(p.Out)
@@ -81,7 +81,6 @@ func TestVectorKernelsMatchThePortableOnes(t *testing.T) {
 				count, width, spread := 1+random.IntN(20), 1+random.IntN(70), []float64{0.01, 1, 200}[random.IntN(3)]
 				inWidth := width
 				if name == "cell" {
-					width = set.Padded(width)
 					inWidth = 4 * width
 				}
 				outCount, outWidth := count, width

@@ -67,8 +67,8 @@ func (t *tiling) spinning(spin func(rounds int)) func() int {
 func (t *tiling) multiply(p *Product) {
 	for column := 0; column < p.N; {
 		remaining := (p.N - column + t.lanes - 1) / t.lanes
-		vectors, right := min(remaining, t.panel/t.lanes), column*p.K
-		if !p.Packed {
+		vectors, right := min(remaining, t.panel/t.lanes), column*p.PackedRows
+		if p.PackedRows == 0 {
 			// A product of one or two rows keeps the multipliers busy only with eight sums under way.
 			if right = column; p.M <= 2 && remaining >= 8/p.M {
 				vectors = 8 / p.M

@@ -1,0 +1,1 @@
+"""What users would build instead of Keyprint, for scripts/bench.py."""
