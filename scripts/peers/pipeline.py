@@ -57,7 +57,10 @@ def drain(broker: str, url: str, model: Path, windows: int, threads: int) -> flo
         records = np.frombuffer(b"".join(message.value() or b"" for message in messages), np.float32)
         rows = features(records.reshape(-1, 3, KEYS))
         embeddings = np.concatenate([embed(rows[at : at + MODEL_BATCH]) for at in range(0, len(rows), MODEL_BATCH)])
-        stored = cache.pipeline(False).mget(f"mean:{u}" for u in users).mget(f"sum:{u}" for u in users).execute()
+        lookups = cache.pipeline(transaction=False)
+        for kind in ("mean", "sum"):
+            lookups.mget(f"{kind}:{user}" for user in users)
+        stored = lookups.execute()
         distances = np.linalg.norm(embeddings - np.frombuffer(b"".join(stored[0]), np.float32).reshape(-1, 64), axis=1)
         sums = {f"sum:{user}": float(before or 0) for user, before in zip(users, stored[1], strict=True)}
         for user, distance in zip(users, distances.tolist(), strict=True):

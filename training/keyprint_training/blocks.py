@@ -107,8 +107,7 @@ class AttentionLSTMLayer(nn.Module):
 
     def forward(self, sequence: Tensor) -> Tensor:
         sequence = self.attention_norm(sequence + self.attention(sequence, sequence))
-        sequence = self.lstm_norm(sequence + self.lstm(sequence))
-        return sequence
+        return self.lstm_norm(sequence + self.lstm(sequence))
 
 
 class RecurrentDirection(nn.Module):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 import torch
+from torch.onnx.utils import register_custom_op_symbolic
 
 from .network import FEATURES, TypeFormer
 
@@ -12,7 +13,7 @@ OPSET = 17
 
 
 def export(network: TypeFormer, path: Path, provenance: dict[str, str]) -> None:
-    torch.onnx.register_custom_op_symbolic("aten::asinh", lambda graph, values: graph.op("Asinh", values), OPSET)
+    register_custom_op_symbolic("aten::asinh", lambda graph, values: graph.op("Asinh", values), OPSET)
     with warnings.catch_warnings():
         # The tracer warns of each size that it fixes, which is the intent here. It is used
         # because it keeps LSTM and LayerNormalization whole and records no source paths.
