@@ -60,6 +60,19 @@ func Read(paths ...string) (*Corpus, error) {
 	return collected.finish()
 }
 
+// MostlyUnknown reports whether most keys have no class, as when a file holds characters and not codes.
+func (c *Corpus) MostlyUnknown() bool {
+	balance := 0
+	for _, session := range c.Sessions {
+		for _, key := range session.Keys {
+			if balance--; key.Class == keystroke.Other {
+				balance += 2
+			}
+		}
+	}
+	return balance > 0
+}
+
 // People groups the sessions by user, in order of first appearance.
 func (c *Corpus) People() []Person {
 	var people []Person

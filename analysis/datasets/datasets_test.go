@@ -44,6 +44,7 @@ func TestAFileAsPeopleSaveItGivesTheCleanFilesResult(t *testing.T) {
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"), "BOM": "\ufeff" + clean, "UTF-16": wide,
 		"tabs": strings.ReplaceAll(clean, ",", "\t"), "spaces": strings.ReplaceAll(clean, ",", " , "), "title": "Export, Monday\n\n" + clean + ",,,\n",
 		"decimal commas": strings.NewReplacer(",", ";", ".", ",", "true", "TRUE").Replace(clean),
+		"lower case":     strings.ToLower(clean),
 		"capitals":       strings.ToUpper(lines[0]) + strings.Join(lines[1:], ""), "unsorted": lines[0] + lines[2] + lines[3] + lines[1],
 	} {
 		assert.Equal(t, want, read(t, "saved.csv", content), name)
@@ -108,5 +109,11 @@ func TestFixedTextIsReadByColumnName(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []float64{-0.02, 0.1}, table.Rows[0])
 	_, err = ReadFixedText(path, []string{"H.z"})
-	assert.ErrorContains(t, err, "cmu.csv: row 1: the header has no column H.z")
+	require.ErrorContains(t, err, "cmu.csv: row 1: the header has no column H.z")
+
+	table, err = ReadFixedText(save(t, "cmu.csv", "subject,Session Index,H.a,Remarks\ns1,1,0.1,checked\n"), nil)
+	require.NoError(t, err)
+	assert.Equal(t, [][]float64{{0.1}}, table.Rows)
+	_, err = ReadFixedText(save(t, "cmu.csv", "subject,H.a\ns1,0.1\ns1,0.2\nTotal,0.3\n"), nil)
+	assert.ErrorContains(t, err, `row 4: "Total" is a summary`)
 }

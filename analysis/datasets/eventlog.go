@@ -30,14 +30,14 @@ func (c *collector) readEventLog(table *Table, header Header) error {
 		identity, at := identifyLogged(table.Cell(columns[0])), table.Number(header, columns[2])
 		pressed, isHeld := held[identity]
 		switch direction := strings.ToLower(table.Cell(columns[1])); direction {
-		case "0", "down":
+		case "0", "0.0", "down":
 			if !isHeld || at-pressed.lastSeen > longestRepeatDelayMS {
 				pressed.position = len(keys)
 				// Until its up is seen, the key has an impossible hold and so no say in a score.
 				keys = append(keys, Key{Key: keystroke.Key{Identity: identity, Press: at, Release: at - 1}})
 			}
 			held[identity] = down{pressed.position, at}
-		case "1", "up":
+		case "1", "1.0", "up":
 			if !isHeld {
 				c.Skipped++
 				continue

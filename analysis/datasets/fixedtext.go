@@ -23,7 +23,8 @@ type Subject struct {
 	Rows [][]float64
 }
 
-// ReadFixedText reads the named features, or else every column that does not label the rows.
+// ReadFixedText reads the named features, or else the H, DD and UD columns, or failing those every
+// column that does not label the rows.
 func ReadFixedText(path string, features []string) (*FixedText, error) {
 	read := &FixedText{Features: features}
 	if err := Tables([]string{path}, read.addTable); err != nil {
@@ -35,18 +36,23 @@ func ReadFixedText(path string, features []string) (*FixedText, error) {
 	return read, nil
 }
 
+func isTiming(column string) bool {
+	kind, _, dotted := strings.Cut(column, ".")
+	return dotted && Header{"H", "DD", "UD"}.Has(kind)
+}
+
 func (f *FixedText) addTable(table *Table) error {
 	header, err := table.FindHeaderFunc("timing columns such as H.a or UD.a.n", func(header Header) bool {
-		return header.Has("subject") || slices.ContainsFunc(f.Features, header.Has) || slices.ContainsFunc(header, func(name string) bool {
-			kind, _, dotted := strings.Cut(name, ".")
-			return dotted && Header{"H", "DD", "UD"}.Has(kind)
-		})
+		return header.Has("subject") || slices.ContainsFunc(f.Features, header.Has) || slices.ContainsFunc(header, isTiming)
 	})
 	if err != nil {
 		return err
 	}
 	if len(f.Features) == 0 {
 		f.Features = slices.DeleteFunc(slices.Clone(header), Header{"", "subject", "sessionIndex", "rep"}.Has)
+		if slices.ContainsFunc(header, isTiming) {
+			f.Features = slices.DeleteFunc(f.Features, func(name string) bool { return !isTiming(name) })
+		}
 	}
 	if len(f.Features) > ellipsoid.MaxFeatures {
 		return table.Errorf("%d features are over the limit of %d", len(f.Features), ellipsoid.MaxFeatures)
@@ -57,6 +63,9 @@ func (f *FixedText) addTable(table *Table) error {
 	}
 	subject := header.Column("subject")
 	for range table.Rows(header) {
+		if label := strings.TrimSuffix(table.Cell(0), ":"); (Header{"total", "grand total", "sum", "mean", "average"}).Has(label) {
+			return table.Errorf("%q is a summary and not a typing; remove the row", label)
+		}
 		row := make([]float64, len(columns))
 		for i, column := range columns {
 			row[i] = table.Number(header, column)

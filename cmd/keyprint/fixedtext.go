@@ -55,7 +55,7 @@ func ellipsoidCommand() *cobra.Command {
 	flags.StringVar(&f.test, "test", "", "the rows to judge")
 	flags.StringVar(&f.background, "background", "", "other people's rows, for the default method")
 	flags.StringVar((*string)(&f.method), "method", "", "raw, log, boxcox or multi-boxcox in place of the default")
-	flags.StringSliceVar(&f.features, "features", nil, "the columns to use (default all but subject, sessionIndex and rep)")
+	flags.StringSliceVar(&f.features, "features", nil, "the columns to use (default all timing columns)")
 	flags.Float64Var(&f.significance, "significance", 0, "the share of the owner's rows to reject (default 0.05, or 0.005 with --method)")
 	flags.BoolVar(&asJSON, "json", false, "print a JSON line for each row")
 	return command

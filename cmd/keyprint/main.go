@@ -93,6 +93,9 @@ func readCorpus(paths ...string) (*datasets.Corpus, error) {
 	if err == nil && corpus.Skipped > 0 {
 		slog.Warn("some rows hold no usable key and were skipped", "rows", corpus.Skipped)
 	}
+	if err == nil && corpus.MostlyUnknown() {
+		slog.Warn("most keys are unknown and will not be scored; key takes codes such as KeyA, or class names")
+	}
 	return corpus, err
 }
 

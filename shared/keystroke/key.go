@@ -4,6 +4,7 @@ package keystroke
 
 import (
 	"encoding/json"
+	"strings"
 
 	"keyprint/schemas"
 )
@@ -42,9 +43,12 @@ type Key struct {
 
 var classNames, identityByName, identityByCode = loadKeyClasses()
 
-// Named identifies a W3C KeyboardEvent.code or a class name. Anything else is Other.
+// Named identifies a W3C KeyboardEvent.code or a class name, in any letter case. Anything else is Other.
 func Named(name string) Identity {
 	if identity, known := identityByName[name]; known {
+		return identity
+	}
+	if identity, known := identityByName[strings.ToLower(name)]; known {
 		return identity
 	}
 	return Identity{Class: Other}
@@ -80,7 +84,7 @@ func loadKeyClasses() (map[Class]string, map[string]Identity, map[int]Identity) 
 		names[class] = entry.Name
 		byName[entry.Name] = Identity{Class: class}
 		for name, code := range entry.Codes {
-			byName[name] = Identity{class, code}
+			byName[name], byName[strings.ToLower(name)] = Identity{class, code}, Identity{class, code}
 			byCode[int(code)] = Identity{class, code}
 		}
 		for alias, code := range entry.Firefox {
