@@ -23,20 +23,25 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 	phrase, attempt := header.Column("phrase"), header.Column("attempt")
 	var units timeUnits
 	for row := range table.Rows(header) {
-		user, id := table.Cell(columns[0]), table.Cell(columns[1])
-		if err := cmp.Or(schemas.CheckName("user", user), schemas.CheckName("session", id)); err != nil {
-			return table.Errorf("%v", err)
+		user, id, last := table.Cell(columns[0]), table.Cell(columns[1]), c.last
+		session := c.session(user, id)
+		if session != last {
+			if err := cmp.Or(schemas.CheckName("user", user), schemas.CheckName("session", id)); err != nil {
+				return table.Errorf("%v", err)
+			}
 		}
 		key := Key{Vouched: parseEnrol(table, enrol), Device: parseDevice(table, device)}
 		key.Press, key.Release = table.Number(header, columns[2]), table.Number(header, columns[3])
 		if len(row) <= max(name, number) && len(row) < len(header)-1 {
 			table.Fail("%d cells, but the header has %d", len(row), len(header))
 		}
-		if key.Identity = keystroke.Named(table.Cell(name)); table.Cell(name) == "" {
+		if table.Cell(name) != "" {
+			key.Identity = keystroke.Named(table.Cell(name))
+		} else {
 			key.Identity = parseKeyCode(table.Cell(number))
 		}
 		units.observe(table, key.Press, key.Release)
-		if session := c.session(user, id); table.Cell(phrase) == "" {
+		if table.Cell(phrase) == "" {
 			session.Keys = append(session.Keys, key)
 		} else if err := c.addToAttempt(session, table.Cell(phrase), table.Cell(attempt), key); err != nil {
 			return table.Errorf("%v", err)
@@ -48,6 +53,9 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 // parseKeyCode takes 65.0 too, as data frames write a column with gaps. An unknown key never
 // fails a file.
 func parseKeyCode(text string) keystroke.Identity {
+	if code, isWhole := parseWhole(text); isWhole {
+		return keystroke.Numbered(int(code))
+	}
 	code, _ := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
 	return keystroke.Numbered(int(code))
 }

@@ -2,6 +2,8 @@ package datasets
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -48,7 +50,7 @@ func (h Header) Has(name string) bool { return h.Column(name) >= 0 }
 
 func newTable(name string, content io.Reader) *Table {
 	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	lines.Split(splitLines)
 	return &Table{Name: name, lines: lines}
 }
@@ -59,7 +61,7 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	if advance == 0 && len(data) > 0 {
 		line = data[:len(data)-1] // The last byte may be half of a CRLF.
 	}
-	if end := slices.Index(line, '\r'); end >= 0 {
+	if end := bytes.IndexByte(line, '\r'); end >= 0 {
 		return end + 1, line[:end], nil
 	}
 	if advance == 0 {
@@ -144,6 +146,9 @@ func (t *Table) Cell(column int) string {
 // Number parses a cell of the current row. A failure ends Rows.
 func (t *Table) Number(header Header, column int) float64 {
 	text := t.Cell(column)
+	if whole, isWhole := parseWhole(text); isWhole {
+		return float64(whole)
+	}
 	value, err := strconv.ParseFloat(text, 64)
 	if whole, fraction, found := strings.Cut(text, ","); err != nil && found {
 		// Where commas also separate cells, 1,234 may as well be a thousand and more.
@@ -156,6 +161,18 @@ func (t *Table) Number(header Header, column int) float64 {
 		t.Fail("%s is %.40q, not a number", header[column], text)
 	}
 	return value
+}
+
+// parseWhole is quick for the commonest cell, and unlike Atoi makes no error for the others.
+func parseWhole(text string) (whole int64, isWhole bool) {
+	const exactDigits = 15
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return 0, false
+		}
+		whole = 10*whole + int64(text[i]-'0')
+	}
+	return whole, text != "" && len(text) <= exactDigits
 }
 
 // Line is the current row's number, counted from 1.
@@ -189,19 +206,22 @@ func (t *Table) scan() bool {
 
 func (t *Table) split(line string) error {
 	if t.Unquoted || !strings.Contains(line, `"`) {
-		t.cells = slices.AppendSeq(t.cells[:0], strings.SplitSeq(line, t.separator))
-	} else {
-		// A reader a line, so that an unclosed quote cannot swallow the rows after it.
-		reader := csv.NewReader(strings.NewReader(line))
-		reader.Comma, reader.TrimLeadingSpace = rune(t.separator[0]), t.separator != "\t"
-		cells, err := reader.Read()
-		if err != nil {
-			return errors.Unwrap(err)
+		cells, separator, start := t.cells[:0], t.separator[0], 0
+		for i := range len(line) {
+			if line[i] == separator {
+				cells, start = append(cells, strings.TrimSpace(line[start:i])), i+1
+			}
 		}
-		t.cells = cells
+		t.cells = append(cells, strings.TrimSpace(line[start:]))
+		return nil
 	}
-	for i, cell := range t.cells {
-		t.cells[i] = strings.TrimSpace(cell)
+	// A reader a line, so that an unclosed quote cannot swallow the rows after it.
+	reader := csv.NewReader(strings.NewReader(line))
+	reader.Comma, reader.TrimLeadingSpace = rune(t.separator[0]), t.separator != "\t"
+	cells, err := reader.Read()
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cell)
 	}
-	return nil
+	t.cells = cells
+	return cmp.Or(errors.Unwrap(err), err)
 }

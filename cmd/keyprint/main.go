@@ -8,6 +8,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,10 @@ import (
 )
 
 func main() {
+	// Heaps here are small and short-lived records many, so memory is cheaper than collections.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200)
+	}
 	if err := newRoot().Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "keyprint:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
