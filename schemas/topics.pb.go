@@ -36,6 +36,8 @@ const (
 	Score_COARSE_CLOCK Score_Outcome = 3
 	// A phrase had a typo or a correction.
 	Score_INCOMPARABLE Score_Outcome = 4
+	// The window was unlike the profile, but so halting, slow or broken up that the owner's might be.
+	Score_INCONCLUSIVE Score_Outcome = 5
 )
 
 // Enum value maps for Score_Outcome.
@@ -46,6 +48,7 @@ var (
 		2: "NOT_PROSE",
 		3: "COARSE_CLOCK",
 		4: "INCOMPARABLE",
+		5: "INCONCLUSIVE",
 	}
 	Score_Outcome_value = map[string]int32{
 		"LEARNING":     0,
@@ -53,6 +56,7 @@ var (
 		"NOT_PROSE":    2,
 		"COARSE_CLOCK": 3,
 		"INCOMPARABLE": 4,
+		"INCONCLUSIVE": 5,
 	}
 )
 
@@ -1465,7 +1469,7 @@ const file_topics_proto_rawDesc = "" +
 	"timings_ms\x18\x03 \x03(\x02R\ttimingsMs\"\t\n" +
 	"\aErasure\"\x06\n" +
 	"\x04Tick\"\t\n" +
-	"\aOpening\"\xdf\x03\n" +
+	"\aOpening\"\xf1\x03\n" +
 	"\x05Score\x124\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1a.keyprint.v1.Score.OutcomeR\aoutcome\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\rR\x04keys\x12\x1a\n" +
@@ -1479,13 +1483,14 @@ const file_topics_proto_rawDesc = "" +
 	"\x06rhythm\x18\b \x01(\v2\x13.keyprint.v1.RhythmR\x06rhythm\x126\n" +
 	"\fusual_rhythm\x18\t \x01(\v2\x13.keyprint.v1.RhythmR\vusualRhythm\x12.\n" +
 	"\averdict\x18\n" +
-	" \x01(\v2\x14.keyprint.v1.VerdictR\averdict\"X\n" +
+	" \x01(\v2\x14.keyprint.v1.VerdictR\averdict\"j\n" +
 	"\aOutcome\x12\f\n" +
 	"\bLEARNING\x10\x00\x12\f\n" +
 	"\bCOMPARED\x10\x01\x12\r\n" +
 	"\tNOT_PROSE\x10\x02\x12\x10\n" +
 	"\fCOARSE_CLOCK\x10\x03\x12\x10\n" +
-	"\fINCOMPARABLE\x10\x04\"8\n" +
+	"\fINCOMPARABLE\x10\x04\x12\x10\n" +
+	"\fINCONCLUSIVE\x10\x05\"8\n" +
 	"\n" +
 	"Thresholds\x12\x16\n" +
 	"\x06medium\x18\x01 \x01(\x02R\x06medium\x12\x12\n" +

@@ -87,7 +87,8 @@ func sums(policy *evidence.Policy, session trial) []float32 {
 	running, sum := make([]float32, len(session)), float32(0)
 	for i, comparison := range session {
 		if comparison != nil {
-			sum = evidence.Accumulate(sum, policy.Weigh(*comparison), unbounded)
+			weight, _ := policy.Weigh(*comparison)
+			sum = evidence.Accumulate(sum, weight, unbounded)
 		}
 		running[i] = sum
 	}

@@ -140,10 +140,13 @@ func (s scorer) scoreWindow(t *turn, window *profile.Window) *schemas.Score {
 	template := profile.TemplateOf(t.State, device)
 	if template.GetWindows() >= profile.ReadyWindows {
 		comparison := profile.Compare(template, window)
-		score.Outcome, score.Distance, score.Evidence = schemas.Score_COMPARED, float32(comparison.Distance), s.policy.Weigh(comparison)
+		weight, excused := s.policy.Weigh(comparison)
+		if score.Outcome, score.Distance, score.Evidence = schemas.Score_COMPARED, float32(comparison.Distance), weight; excused {
+			score.Outcome = schemas.Score_INCONCLUSIVE
+		}
 		score.Rhythm, score.UsualRhythm = window.Rhythm, template.Rhythm
 	}
-	if mayEnrol(t.State, t.Input) {
+	if mayEnrol(t.State, t.Input) && (score.Outcome != schemas.Score_INCONCLUSIVE || template.Windows < profile.YoungWindows) {
 		t.Changed = true
 		if profile.Offer(t.State, device, window, score.Evidence, s.policy.Thresholds, s.model.ID, t.Input.Envelope.TimeMs) {
 			score.Evidence = min(score.Evidence, 0) // It is the owner's typing now, by definition.

@@ -106,13 +106,22 @@ func (f *File) At(sensitivity string) (*Policy, error) {
 	return policy, err
 }
 
-// Weigh returns a window's evidence.
-func (p *Policy) Weigh(comparison Comparison) float32 {
+// Weigh returns a window's evidence. Its circumstances can excuse a window that is unlike the
+// profile, but never make it count for the owner: it is then no evidence at all.
+func (p *Policy) Weigh(comparison Comparison) (evidence float32, excused bool) {
+	evidence = p.sum(comparison)
+	if bare := p.sum(comparison.bare()); bare > 0 && evidence <= 0 {
+		return 0, true
+	}
+	return max(p.floor, min(evidence, p.cap)), false
+}
+
+func (p *Policy) sum(comparison Comparison) float32 {
 	var sum float64
 	for i, term := range comparison.Terms() {
 		sum += p.weights[i] * term
 	}
-	return max(p.floor, min(float32(sum), p.cap))
+	return float32(sum)
 }
 
 // WeighPhrase counts a rejected phrase like the worst window, and an accepted one like half of the

@@ -23,8 +23,17 @@ func TestEvidenceIsTheWeightedSumWithinItsBounds(t *testing.T) {
 	policy, err := load(t, ownPolicy, "m")
 	require.NoError(t, err)
 	for distance, want := range map[float64]float32{0: -2, 1: 1, 2: 3} {
-		assert.Equal(t, want, policy.Weigh(Comparison{Distance: distance, Windows: 20}))
+		evidence, _ := policy.Weigh(Comparison{Distance: distance, Windows: 20})
+		assert.Equal(t, want, evidence)
 	}
+}
+
+func TestCircumstancesExcuseButNeverVouch(t *testing.T) {
+	policy, err := load(t, strings.Replace(ownPolicy, `"distance": 5`, `"distance": 5, "missing": -10`, 1), "m")
+	require.NoError(t, err)
+	evidence, excused := policy.Weigh(Comparison{Distance: 1, Windows: 20, Missing: 0.4})
+	assert.Zero(t, evidence)
+	assert.True(t, excused)
 }
 
 func TestAFaultyPolicyIsRefused(t *testing.T) {

@@ -12,6 +12,14 @@ type Comparison struct {
 	Halting float64
 	// Missing is the share of the window's keys that the model was not shown.
 	Missing float64
+	// Hold and Gap are the logarithms of the window's medians over the usual ones, and Overlap is
+	// the change in that share. The model is taught to make little of all three.
+	Hold, Gap, Overlap float64
+}
+
+// bare is the comparison without the circumstances that a typist can bring about at will.
+func (c Comparison) bare() Comparison {
+	return Comparison{Distance: c.Distance, Similarity: c.Similarity, Spread: c.Spread, Windows: c.Windows}
 }
 
 // TermNames are the names that a policy gives weights to.
@@ -22,6 +30,7 @@ var TermNames = [...]string{
 	"scarcity", "scarcity_similarity",
 	"halting", "halting_similarity",
 	"missing", "missing_similarity",
+	"longer_holds", "shorter_holds", "slower", "faster", "more_overlap", "less_overlap",
 }
 
 // Terms are the values of TermNames. A product with the similarity lets a circumstance say how much
@@ -36,5 +45,6 @@ func (c Comparison) Terms() [len(TermNames)]float64 {
 		scarcity, scarcity * s,
 		c.Halting, c.Halting * s,
 		c.Missing, c.Missing * s,
+		max(0, c.Hold), max(0, -c.Hold), max(0, c.Gap), max(0, -c.Gap), max(0, c.Overlap), max(0, -c.Overlap),
 	}
 }

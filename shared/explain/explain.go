@@ -61,6 +61,8 @@ func Outcome(outcome schemas.Score_Outcome) string {
 		return "the latest keys were mostly arrows, digits, shortcuts or held down"
 	case schemas.Score_COARSE_CLOCK:
 		return "the latest keys' times were too coarse to show a rhythm"
+	case schemas.Score_INCONCLUSIVE:
+		return "the latest typing was too halting or broken up to tell whose it is"
 	case schemas.Score_INCOMPARABLE:
 		return "the phrase was corrected, had another length or could not be timed"
 	case schemas.Score_LEARNING:

@@ -69,8 +69,16 @@ func Compare(template *schemas.Template, window *Window) evidence.Comparison {
 		Spread:     float64(template.Spread),
 		Windows:    float64(template.Windows),
 		Halting:    float64(max(0, window.Halting-template.Halting)),
+		Hold:       logRatio(window.Rhythm.HoldMs, template.Rhythm.GetHoldMs()),
+		Gap:        logRatio(window.Rhythm.GapMs, template.Rhythm.GetGapMs()),
+		Overlap:    float64(window.Rhythm.Overlap - template.Rhythm.GetOverlap()),
 		Missing:    float64(1 - window.Prose),
 	}
+}
+
+func logRatio(ms, usualMS float32) float64 {
+	const aboutATickMS = 10
+	return math.Log(float64((ms + aboutATickMS) / (usualMS + aboutATickMS)))
 }
 
 // Distance is Euclidean.
