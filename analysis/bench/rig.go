@@ -43,6 +43,8 @@ type rig struct {
 	// decidedAt has the time of each window's decision, by user.
 	decidedAt map[string][]time.Time
 	decided   int
+	// skipped says that a window never reached the model, which would flatter the figures.
+	skipped bool
 }
 
 func (r *run) withRig(ctx context.Context, use func(context.Context, *rig) error) error {
@@ -158,8 +160,10 @@ func (w watched) Save(ctx context.Context, states map[string]*schemas.StoredStat
 		if err := proto.Unmarshal(stored.State, &state); err != nil {
 			return err
 		}
-		// Compared, not just counted: a window that skipped the model would flatter the figure.
-		for len(g.decidedAt[state.User]) < int(state.Sessions[0].Compared) {
+		if session := state.Sessions[0]; session.Uncompared > 0 && session.Outcome != schemas.Score_INCONCLUSIVE {
+			g.skipped = true
+		}
+		for len(g.decidedAt[state.User]) < int(state.Sessions[0].Keys/keystroke.WindowKeys) {
 			g.decidedAt[state.User] = append(g.decidedAt[state.User], now)
 			g.decided++
 		}
@@ -171,8 +175,11 @@ func (w watched) Save(ctx context.Context, states map[string]*schemas.StoredStat
 func (g *rig) await(ctx context.Context, windows int, meanwhile func()) error {
 	for {
 		g.mutex.Lock()
-		done := g.decided >= windows
+		done, skipped := g.decided >= windows, g.skipped
 		g.mutex.Unlock()
+		if skipped {
+			return errors.New("some windows were not scored")
+		}
 		if meanwhile(); done || ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -17,7 +17,7 @@ import (
 	"keyprint/shared/typeformer"
 )
 
-// leastPeople give about a hundred genuine sessions, without which a budget of 1% means nothing.
+// leastPeople give about a hundred genuine sessions, without which a budget near 1% means nothing.
 const leastPeople = 40
 
 // methods lists the terms that each kind of policy may weigh.
@@ -33,12 +33,7 @@ var methods = map[string][]string{
 type trial []*evidence.Comparison
 
 // trials are one corpus's, against enrolments of one size.
-type trials struct {
-	genuine, takeovers []trial
-	// strangers are other people's genuine sessions. The weights are fitted to these and not to the
-	// takeovers, which come from earlier in a sitting: fluency itself would then seem suspicious.
-	strangers []trial
-}
+type trials struct{ genuine, takeovers []trial }
 
 // Fit makes a policy. Each corpus counts equally, and each must keep to the budget by itself: the
 // share of owners' 1,000-key sessions that may reach high at the balanced sensitivity.
@@ -124,9 +119,6 @@ func compareAll(people [][]*profile.Window, size int) (all trials) {
 		}
 		for next := 1; next <= 3*eval.Intruders; next++ {
 			intruder := people[(owner+next)%len(people)]
-			if next <= eval.Intruders {
-				all.strangers = append(all.strangers, compare(intruder[enrolWindows:]))
-			}
 			all.takeovers = append(all.takeovers, compare(slices.Concat(own[enrolWindows:][:leadWindows], intruder[enrolWindows:][:sessionWindows])))
 		}
 	}

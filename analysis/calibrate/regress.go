@@ -22,7 +22,11 @@ func regress(groups []trials, names []string) (map[string]float64, error) {
 	const rounds, ridge = 12, 1e-5
 	var examples []example
 	for _, group := range groups {
-		examples = slices.Concat(examples, label(group.genuine, 0, names), label(group.strangers, 1, names))
+		intruders := make([]trial, len(group.takeovers))
+		for i, takeover := range group.takeovers {
+			intruders[i] = takeover[leadWindows:]
+		}
+		examples = slices.Concat(examples, label(group.genuine, 0, names), label(intruders, 1, names))
 	}
 	weights := mat.NewVecDense(len(names), nil)
 	for range rounds {

@@ -125,6 +125,6 @@ func calibrateCommand() *cobra.Command {
 	}
 	s.modelFlag(command.Flags())
 	command.Flags().StringVar(&method, "method", evidence.Calibrated, "calibrated, distance or uncalibrated")
-	command.Flags().Float64Var(&percent, "false-alarms", 1, "the `percent` of owners' 1,000-key sessions that may reach high")
+	command.Flags().Float64Var(&percent, "false-alarms", 1.5, "the `percent` of owners' 1,000-key sessions that may reach high")
 	return command
 }
