@@ -136,7 +136,7 @@ func (r *run) ingest(ctx context.Context) error {
 		r.note("requests/s, bare handler", float64(accepted[0])/r.Period.Seconds())
 		r.note("requests/s, ingest", float64(accepted[1])/r.Period.Seconds())
 		r.note("ingest / bare handler", float64(accepted[1])/float64(accepted[0]))
-		return nil
+		return g.discardBacklog(ctx)
 	})
 }
 

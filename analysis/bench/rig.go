@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -132,6 +133,25 @@ func (g *rig) start(ctx context.Context) error {
 		g.stages.Go(func() error { return run(ctx, g.Backend, g) })
 	}
 	return nil
+}
+
+// discardBacklog keeps what was sent from falling to the next rig on the same Kafka.
+func (g *rig) discardBacklog(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failures := make([]error, g.Partitions())
+	var finished atomic.Int64
+	err := g.Consume(ctx, windower.Stage.Group(), bus.Keystrokes, func(ctx context.Context, claim bus.Claim) {
+		end, err := g.End(ctx, claim.Partition)
+		if err == nil {
+			err = claim.Commit(end)
+		}
+		if failures[claim.Number] = err; int(finished.Add(1)) == len(failures) {
+			stop()
+		}
+		<-ctx.Done()
+	})
+	return errors.Join(append(failures, err)...)
 }
 
 // Open watches the decider's shards.

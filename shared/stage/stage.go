@@ -45,9 +45,12 @@ type Stage[S proto.Message, I Input, O any] struct {
 	NeedsArchive func(S, I) bool
 }
 
+// Group is the name of the stage's consumer group.
+func (s Stage[S, I, O]) Group() string { return "keyprint." + s.Name }
+
 // Run processes the partitions that this replica is assigned until ctx ends.
 func (s Stage[S, I, O]) Run(ctx context.Context, topics bus.Bus, states store.Store) error {
-	return topics.Consume(ctx, "keyprint."+s.Name, s.From, func(ctx context.Context, claim bus.Claim) {
+	return topics.Consume(ctx, s.Group(), s.From, func(ctx context.Context, claim bus.Claim) {
 		var current *worker[S, I, O]
 		bus.Follow(ctx, topics, claim, func(records []bus.Record) (err error) {
 			if current == nil {
