@@ -120,6 +120,8 @@ def main() -> None:
     rounds: dict[str, list[tuple[float, float | None]]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         keyprint = Keyprint(folder)
+        if "TEST_KAFKA" in os.environ:
+            list(time_pipeline(keyprint, 0))  # The broker is slow until Java has compiled it.
         for _ in range(arguments.rounds):
             for name, ours, peer in time_round(keyprint, arguments):
                 rounds[name].append((ours, peer))

@@ -72,7 +72,7 @@ func serveCommand(name, summary string, stages ...string) *cobra.Command {
 	}
 	flags.StringSliceVar(&s.Brokers, "kafka", nil, "Kafka's brokers, as `HOST:PORT`")
 	flags.StringVar(&s.RedisURL, "redis", "", "Redis, as a `URL`")
-	flags.IntVar(&s.Partitions, "partitions", 0, "each topic's partitions, fixed at the first start (default 12 on Kafka, 4 embedded)")
+	flags.IntVar(&s.Partitions, "partitions", 0, "each topic's partitions, fixed at the first start (default 6 on Kafka, 4 embedded)")
 	flags.BoolVar(&s.keyIdentities, "key-identities", false, "keep which key was pressed, and so the text itself, for a model that needs it")
 	if s.whole() {
 		flags.BoolVar(&s.demo, "demo", false, "let simulated typists use the server; one is taken over")

@@ -29,7 +29,7 @@ def features(records: Floats) -> Floats:
 
 def fill(broker: str, cache: redis.Redis, topic: str, windows: int) -> None:
     admin = AdminClient({"bootstrap.servers": broker})
-    for created in admin.create_topics([NewTopic(topic, 12), NewTopic(f"{topic}.scores", 12)]).values():
+    for created in admin.create_topics([NewTopic(topic, 6), NewTopic(f"{topic}.scores", 6)]).values():
         created.result()
     random, producer = np.random.default_rng(1), Producer({"bootstrap.servers": broker, "log_level": 3})
     cache.mset({f"mean:{user}": random.normal(size=EMBEDDING).astype(np.float32).tobytes() for user in range(USERS)})

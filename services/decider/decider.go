@@ -26,7 +26,7 @@ type turn = stage.Turn[*schemas.DeciderState, *schemas.ScoreRecord, *finding.Ale
 // Stage leads from scores to alerts. It has no settings: a score carries its policy's thresholds.
 var Stage = stage.Stage[*schemas.DeciderState, *schemas.ScoreRecord, *finding.Alert]{
 	Name: store.Decider, From: bus.Scores, To: bus.Alerts,
-	Check: check, Encode: (*finding.Alert).Record,
+	Prompt: true, Check: check, Encode: (*finding.Alert).Record,
 	Step: func(turns []turn) {
 		for i := range turns {
 			step{&turns[i], turns[i].Input.Envelope.TimeMs}.take()

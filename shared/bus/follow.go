@@ -17,16 +17,21 @@ const (
 // until handle succeeds. Commits lag a little behind, so handle must put up with repeats.
 func Follow(ctx context.Context, from Bus, claim Claim, handle func([]Record) error) {
 	next, committed, committedAt := claim.Next, claim.Next, time.Now()
+	log := slog.With("topic", claim.Topic, "partition", claim.Number)
 	commit := func() {
 		// A failure needs no more than the next commit: what is done again comes out the same.
-		if next > committed && claim.Commit(next) == nil {
-			committed = next
+		if next > committed {
+			if err := claim.Commit(next); err == nil {
+				committed = next
+			} else if ctx.Err() == nil {
+				log.Warn("not committed", "error", err)
+			}
 		}
 		committedAt = time.Now()
 	}
 	defer commit()
 	for ctx.Err() == nil {
-		Retry(ctx, slog.With("topic", claim.Topic, "partition", claim.Number), func() error {
+		Retry(ctx, log, func() error {
 			wait := idleWait
 			if next > committed {
 				wait = commitInterval

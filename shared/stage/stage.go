@@ -4,6 +4,8 @@ package stage
 
 import (
 	"context"
+	"log/slog"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -11,6 +13,8 @@ import (
 	"keyprint/shared/bus"
 	"keyprint/shared/store"
 )
+
+const saveTimeout = 5 * time.Second
 
 // Input is a record on the path.
 type Input interface {
@@ -37,6 +41,8 @@ type Stage[S proto.Message, I Input, O any] struct {
 	// Encode makes the record that carries an output.
 	Encode func(O) bus.Record
 
+	// Prompt saves after every batch, for state that others read. Otherwise it is saved before each commit.
+	Prompt bool
 	// Aliases, if set, lists other names that a state can be found under.
 	Aliases func(S) []string
 	// Split, if set, parts a state into what every turn needs and an archive, which is loaded
@@ -51,18 +57,25 @@ func (s Stage[S, I, O]) Group() string { return "keyprint." + s.Name }
 // Run processes the partitions that this replica is assigned until ctx ends.
 func (s Stage[S, I, O]) Run(ctx context.Context, topics bus.Bus, states store.Store) error {
 	return topics.Consume(ctx, s.Group(), s.From, func(ctx context.Context, claim bus.Claim) {
-		var current *worker[S, I, O]
-		bus.Follow(ctx, topics, claim, func(records []bus.Record) (err error) {
-			if current == nil {
-				if current, err = newWorker(ctx, s, topics, states, claim.Number); err != nil {
-					return err
-				}
-			}
-			if err = current.process(ctx, records); err != nil {
-				current = nil // Its states are ahead of what was published or saved.
-			}
+		log := slog.With("stage", s.Name, "partition", claim.Number)
+		var shard store.Shard
+		bus.Retry(ctx, log, func() (err error) {
+			shard, err = states.Open(ctx, s.Name, claim.Number)
 			return err
 		})
+		w := &worker[S, I, O]{Stage: s, topics: topics, partition: claim.Number, log: log, unsaved: map[string]bool{}}
+		w.users = newUsers[S](states, shard, topics.Partitions())
+		commit := claim.Commit
+		claim.Commit = func(next int64) error {
+			// This also runs once the partition has been taken away, so that the next owner redoes little.
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+			defer cancel()
+			if err := w.save(ctx); err != nil {
+				return err
+			}
+			return commit(next)
+		}
+		bus.Follow(ctx, topics, claim, func(records []bus.Record) error { return w.process(ctx, records) })
 	})
 }
 

@@ -20,7 +20,7 @@ const (
 	overheadBytes = 256
 )
 
-// users keeps a partition's recently used states decoded. Between batches they equal the stored
+// users keeps a partition's recently used states decoded. After a save they equal the stored
 // ones, so any may be dropped.
 type users[S proto.Message] struct {
 	states        store.Store
@@ -62,25 +62,26 @@ func (u *users[S]) load(ctx context.Context, wanted map[string]bool, withArchive
 		return err
 	}
 	for i, stored := range loaded {
-		found := u.get(names[i])
-		if found == nil {
-			found = &user[S]{key: keys[i]}
-			u.recent.Add(names[i], found)
-		}
-		found.state, found.position, found.whole = empty[S](), -1, withArchives || stored == nil
-		if u.weigh(found, stored); stored == nil {
-			continue
+		found := &user[S]{key: keys[i], state: empty[S](), position: -1, whole: withArchives || stored == nil}
+		if stored != nil {
+			found.position = stored.Position
 		}
 		// Two encodings end to end are the encoding of their union.
-		if err := proto.Unmarshal(slices.Concat(stored.State, stored.Archive), found.state); err != nil {
+		if err := proto.Unmarshal(slices.Concat(stored.GetState(), stored.GetArchive()), found.state); err != nil {
 			return fmt.Errorf("the state under %s is damaged: %w", keys[i], err)
 		}
-		found.position = stored.Position
+		if slim := u.get(names[i]); slim != nil {
+			found.bytes = slim.bytes
+		}
+		u.weigh(found, stored)
+		u.recent.Add(names[i], found)
 	}
 	return nil
 }
 
-// save ends a batch.
+func (u *users[S]) overBudget() bool { return u.bytes > u.budget }
+
+// save takes every state that has changed.
 func (u *users[S]) save(ctx context.Context, changed map[string]*schemas.StoredState) error {
 	byKey := make(map[string]*schemas.StoredState, len(changed))
 	for name, stored := range changed {
@@ -88,14 +89,16 @@ func (u *users[S]) save(ctx context.Context, changed map[string]*schemas.StoredS
 		byKey[found.key] = stored
 		u.weigh(found, stored)
 	}
-	for u.bytes > u.budget {
+	if len(byKey) > 0 {
+		if err := u.shard.Save(ctx, byKey); err != nil {
+			return err
+		}
+	}
+	for u.overBudget() {
 		_, oldest, _ := u.recent.RemoveOldest()
 		u.bytes -= oldest.bytes
 	}
-	if len(byKey) == 0 {
-		return nil
-	}
-	return u.shard.Save(ctx, byKey)
+	return nil
 }
 
 func (u *users[S]) weigh(found *user[S], stored *schemas.StoredState) {

@@ -10,10 +10,12 @@ import (
 
 	"keyprint/schemas"
 	"keyprint/shared/bus"
-	"keyprint/shared/store"
 )
 
-const deadLetterBytes = 256 << 10
+const (
+	deadLetterBytes = 256 << 10
+	maxUnsavedUsers = 1000
+)
 
 // worker processes one partition.
 type worker[S proto.Message, I Input, O any] struct {
@@ -21,6 +23,10 @@ type worker[S proto.Message, I Input, O any] struct {
 	topics    bus.Bus
 	partition int
 	users     *users[S]
+	unsaved   map[string]bool
+	// unpublished says that the states are ahead of the outputs, and so must not be saved.
+	unpublished bool
+	log         *slog.Logger
 }
 
 type delivery[I Input] struct {
@@ -29,15 +35,8 @@ type delivery[I Input] struct {
 	offset int64
 }
 
-func newWorker[S proto.Message, I Input, O any](ctx context.Context, s Stage[S, I, O], topics bus.Bus, states store.Store, partition int) (*worker[S, I, O], error) {
-	shard, err := states.Open(ctx, s.Name, partition)
-	if err != nil {
-		return nil, err
-	}
-	return &worker[S, I, O]{s, topics, partition, newUsers[S](states, shard, topics.Partitions())}, nil
-}
-
-// process publishes before it saves: a crash in between repeats outputs, and never loses them.
+// process publishes before it saves: a crash in between repeats outputs, and never loses them. It
+// fails only before the step has changed anything, or because ctx has ended.
 func (w *worker[S, I, O]) process(ctx context.Context, records []bus.Record) error {
 	deliveries, deadLetters := w.decodeAll(records)
 	if err := w.publish(ctx, bus.DeadLetters, deadLetters); err != nil {
@@ -54,22 +53,42 @@ func (w *worker[S, I, O]) process(ctx context.Context, records []bus.Record) err
 	}
 	w.Step(turns)
 
-	outputs, changed := make([]bus.Record, 0, len(turns)), map[string]*schemas.StoredState{}
+	outputs := make([]bus.Record, 0, len(turns))
 	for i, turn := range turns {
 		for _, output := range turn.Outputs {
 			outputs = append(outputs, w.Encode(output))
 		}
 		if turn.Changed {
-			w.users.get(taken[i].user).position, changed[taken[i].user] = taken[i].offset, nil
+			w.users.get(taken[i].user).position, w.unsaved[taken[i].user] = taken[i].offset, true
 		}
 	}
-	if err := w.publish(ctx, w.To, outputs); err != nil {
+	bus.Retry(ctx, w.log, func() error {
+		err := w.publish(ctx, w.To, outputs)
+		w.unpublished = err != nil
 		return err
+	})
+	if w.unpublished {
+		return ctx.Err()
 	}
-	for name := range changed {
+	if w.Prompt || len(w.unsaved) > maxUnsavedUsers || w.users.overBudget() {
+		bus.Retry(ctx, w.log, func() error { return w.save(ctx) })
+	}
+	return nil
+}
+
+func (w *worker[S, I, O]) save(ctx context.Context) error {
+	if w.unpublished {
+		return errors.New("the last batch's outputs were not published")
+	}
+	changed := make(map[string]*schemas.StoredState, len(w.unsaved))
+	for name := range w.unsaved {
 		changed[name] = w.encode(w.users.get(name))
 	}
-	return w.users.save(ctx, changed)
+	err := w.users.save(ctx, changed)
+	if err == nil {
+		clear(w.unsaved)
+	}
+	return err
 }
 
 func (w *worker[S, I, O]) decodeAll(records []bus.Record) (deliveries []delivery[I], deadLetters []bus.Record) {
@@ -79,7 +98,7 @@ func (w *worker[S, I, O]) decodeAll(records []bus.Record) (deliveries []delivery
 			deliveries = append(deliveries, delivery[I]{input, input.GetEnvelope().User, record.Offset})
 			continue
 		}
-		slog.Warn("dead letter", "topic", w.From, "partition", w.partition, "offset", record.Offset, "cause", err)
+		w.log.Warn("dead letter", "offset", record.Offset, "cause", err)
 		key, value := record.Key[:min(len(record.Key), deadLetterBytes)], record.Value[:min(len(record.Value), deadLetterBytes)]
 		deadLetters = append(deadLetters, bus.Record{
 			Key: key, Headers: map[string]string{"cause": err.Error()},

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	defaultPartitions = 12
+	defaultPartitions = 6
 	deploymentTopic   = "keyprint.deployment"
 	requestTimeout    = 30 * time.Second
 )
@@ -32,7 +32,7 @@ const (
 type Settings struct {
 	Brokers  []string
 	RedisURL string
-	// Partitions is for a new deployment. Zero means as many as its topics have, or twelve.
+	// Partitions is for a new deployment. Zero means as many as its topics have, or six.
 	Partitions int
 }
 

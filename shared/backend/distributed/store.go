@@ -140,7 +140,9 @@ func (s *shard) addArchives(ctx context.Context, states []*schemas.StoredState) 
 			}
 		}
 		if wanted[offset] != nil {
-			return fmt.Errorf("%s has no record %d, which another replica may have replaced", s.log.Topic, offset)
+			end, err := s.End(ctx, s.log)
+			s.known = max(s.known, end) // The next attempt catches up first.
+			return errors.Join(fmt.Errorf("%s has no record %d, which another replica may have replaced", s.log.Topic, offset), err)
 		}
 	}
 	return nil
