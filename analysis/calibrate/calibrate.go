@@ -55,6 +55,13 @@ func Fit(corpora []*datasets.Corpus, model *typeformer.Model, method string, bud
 			return nil, fmt.Errorf("corpus %d has %d people with 2,000 keys or more; calibration needs %d", i+1, len(people), leastPeople)
 		}
 		windows := parallel.Map(people, func(_ int, person *datasets.Session) []*profile.Window { return embed(person.Keys, model) })
+		// A tired owner is still the owner, so the weights also see everyone slow down after enrolment.
+		slowed := parallel.Map(people, func(i int, person *datasets.Session) []*profile.Window {
+			later := slices.Clone(person.Keys[eval.EnrolKeys:])
+			eval.Variations["slower"].Apply(later)
+			return slices.Concat(windows[i][:enrolWindows], embed(later, model))
+		})
+		everySize = append(everySize, compareAll(slowed, enrolWindows))
 		for _, size := range []int{profile.ReadyWindows, 2 * profile.ReadyWindows, enrolWindows} {
 			everySize = append(everySize, compareAll(windows, size))
 		}
