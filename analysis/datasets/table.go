@@ -212,7 +212,8 @@ func (t *Table) split(line string) error {
 				cells, start = append(cells, strings.TrimSpace(line[start:i])), i+1
 			}
 		}
-		t.cells = append(cells, strings.TrimSpace(line[start:]))
+		cells = append(cells, strings.TrimSpace(line[start:]))
+		t.cells = cells
 		return nil
 	}
 	// A reader a line, so that an unclosed quote cannot swallow the rows after it.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -32,6 +33,8 @@ type Server struct {
 	authority  *auth.Authority
 	alphabet   keystroke.Alphabet
 	typists    typists
+	// judging holds the users who are waiting for a phrase's verdict.
+	judging sync.Map
 }
 
 // New makes a server. Key identities go no further unless the alphabet is keystroke.Identities.

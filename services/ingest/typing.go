@@ -3,12 +3,9 @@ package ingest
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,7 +13,6 @@ import (
 
 	"keyprint/schemas"
 	"keyprint/shared/auth"
-	"keyprint/shared/explain"
 	"keyprint/shared/keystroke"
 )
 
@@ -113,63 +109,4 @@ func (s *Server) postKeystrokes(w http.ResponseWriter, r *http.Request, claims *
 	}
 	w.WriteHeader(http.StatusAccepted)
 	return nil
-}
-
-type verdict struct {
-	Phrase   string   `json:"phrase"`
-	Attempt  string   `json:"attempt"`
-	Verdict  string   `json:"verdict"`
-	Accepted bool     `json:"accepted"`
-	Enrolled bool     `json:"enrolled"`
-	Distance *float32 `json:"distance,omitempty"`
-	PValue   *float32 `json:"p_value,omitempty"`
-	Reason   string   `json:"reason,omitempty"`
-}
-
-// postPhrase sends the attempt down the same path as free text, and waits for it at the far end.
-func (s *Server) postPhrase(w http.ResponseWriter, r *http.Request, claims *auth.Claims) error {
-	read, err := readTyping(w, r, claims, schemas.MaxPhraseKeys)
-	if err != nil {
-		return err
-	}
-	if len(read.keys) < schemas.MinPhraseKeys {
-		return refuse(http.StatusBadRequest, "a phrase has at least %d keys", schemas.MinPhraseKeys)
-	}
-	phrase := keystroke.NewPhrase(r.PathValue("name"), cmp.Or(read.Attempt, rand.Text()), read.keys, read.Corrected)
-	if err := phrase.Check(); err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
-	}
-	if err := s.accept(w, r, claims.Subject, read, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Phrase{Phrase: phrase}}); err != nil {
-		return err
-	}
-	score, err := s.awaitScore(r.Context(), claims.Subject, read.source, phrase)
-	if err != nil {
-		return err
-	}
-	answer := verdict{
-		Phrase: phrase.Name, Attempt: phrase.Attempt, Verdict: score.Outcome.Name(),
-		Accepted: score.Verdict.Accepted, Enrolled: score.Verdict.Enrolled, Reason: explain.Outcome(score.Outcome),
-	}
-	if score.Outcome == schemas.Score_COMPARED {
-		if answer.Verdict, answer.Distance, answer.PValue = "rejected", &score.Distance, &score.Verdict.PValue; answer.Accepted {
-			answer.Verdict = "accepted"
-		}
-	}
-	return reply(w, http.StatusOK, answer)
-}
-
-func (s *Server) awaitScore(ctx context.Context, user string, source *schemas.Source, phrase *schemas.Phrase) (score *schemas.Score, err error) {
-	err = s.await(ctx, user, func(state *schemas.DeciderState) bool {
-		for _, answer := range slices.Backward(state.Answers) {
-			if v := answer.Score.Verdict; answer.Session == source.Session && v.Phrase == phrase.Name && v.Attempt == phrase.Attempt {
-				score = answer.Score
-				return true
-			}
-		}
-		return source.IssuedAtMs <= state.ErasedAtMs
-	})
-	if err == nil && score == nil {
-		err = refuse(http.StatusUnauthorized, "the token was issued before the user was erased")
-	}
-	return score, err
 }

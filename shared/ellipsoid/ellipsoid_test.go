@@ -94,3 +94,15 @@ func TestScoringAllocatesNothing(t *testing.T) {
 		assert.Zero(t, testing.AllocsPerRun(10, func() { model.PValue(model.Distance(rows[0])) }), method)
 	}
 }
+
+func BenchmarkFitRobust(b *testing.B) {
+	for name, features := range map[string]int{"11 keys": 31, "64 keys": 190} {
+		rows := timings(rand.New(rand.NewPCG(5, 5)), 60, slices.Repeat([]float64{0.3}, features)...)
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := FitRobust(rows, nil)
+				require.NoError(b, err)
+			}
+		})
+	}
+}
