@@ -3,9 +3,11 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"keyprint/analysis/datasets"
 	"keyprint/analysis/export"
 	"keyprint/analysis/replay"
 	"keyprint/shared/keystroke"
@@ -20,6 +22,13 @@ func (s *scoring) pipeline() (*replay.Pipeline, error) {
 	return replay.New(model, policy)
 }
 
+// readAhead reads while the model loads.
+func readAhead(paths []string) func() (*datasets.Corpus, error) {
+	read := sync.OnceValues(func() (*datasets.Corpus, error) { return readCorpus(paths...) })
+	go func() { _, _ = read() }()
+	return read
+}
+
 func replayCommand() *cobra.Command {
 	var s scoring
 	var bySession bool
@@ -27,11 +36,12 @@ func replayCommand() *cobra.Command {
 		Use: "replay PATH...", Short: "Run files through the pipeline and print the alerts", Args: needPaths,
 		Example: "  keyprint replay typing.csv\n  keyprint replay --sessions --sensitivity strict typing.csv",
 		RunE: func(command *cobra.Command, paths []string) error {
+			read := readAhead(paths)
 			pipeline, err := s.pipeline()
 			if err != nil {
 				return err
 			}
-			corpus, err := readCorpus(paths...)
+			corpus, err := read()
 			if err != nil {
 				return err
 			}
@@ -69,11 +79,12 @@ func embedCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "embed PATH...", Short: "Print each window's embedding", Args: needPaths, Example: "  keyprint embed typing.csv",
 		RunE: func(command *cobra.Command, paths []string) error {
+			read := readAhead(paths)
 			model, err := typeformer.Load(s.model)
 			if err != nil {
 				return err
 			}
-			corpus, err := readCorpus(paths...)
+			corpus, err := read()
 			if err != nil {
 				return err
 			}

@@ -56,8 +56,8 @@ func Named(name string) Identity {
 
 // Numbered identifies a legacy keyCode. Anything unknown is Other.
 func Numbered(keyCode int) Identity {
-	if identity, known := identityByCode[keyCode]; known {
-		return identity
+	if keyCode >= 0 && keyCode < len(identityByCode) && identityByCode[keyCode].Class.Valid() {
+		return identityByCode[keyCode]
 	}
 	return Identity{Class: Other}
 }
@@ -67,7 +67,7 @@ func (c Class) Valid() bool { return c >= Left && c <= Other }
 
 func (c Class) String() string { return classNames[c] }
 
-func loadKeyClasses() (map[Class]string, map[string]Identity, map[int]Identity) {
+func loadKeyClasses() (map[Class]string, map[string]Identity, [256]Identity) {
 	var file struct {
 		Classes []struct {
 			Name    string           `json:"name"`
@@ -78,14 +78,14 @@ func loadKeyClasses() (map[Class]string, map[string]Identity, map[int]Identity) 
 	if err := json.Unmarshal(schemas.KeyClasses, &file); err != nil {
 		panic(err) // The file is compiled in.
 	}
-	names, byName, byCode := map[Class]string{}, map[string]Identity{}, map[int]Identity{}
+	names, byName, byCode := map[Class]string{}, map[string]Identity{}, [256]Identity{}
 	for position, entry := range file.Classes {
 		class := Class(position + 1)
 		names[class] = entry.Name
 		byName[entry.Name] = Identity{Class: class}
 		for name, code := range entry.Codes {
 			byName[name], byName[strings.ToLower(name)] = Identity{class, code}, Identity{class, code}
-			byCode[int(code)] = Identity{class, code}
+			byCode[code] = Identity{class, code}
 		}
 		for alias, code := range entry.Firefox {
 			byCode[alias] = Identity{class, code}
