@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -94,6 +95,7 @@ func (b *Backend) keepFlushing(ctx context.Context) {
 	for {
 		select {
 		case <-b.file.wake:
+			runtime.Gosched()     // Writers that are ready to run join this commit, which costs no more for it.
 			_ = b.file.flush(ctx) // It fails only when closing, and Close tries again.
 		case <-sweeps.C:
 			if err := b.sweepIfDue(ctx, time.Now()); err != nil {
