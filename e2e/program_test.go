@@ -88,7 +88,8 @@ func (o *output) Write(more []byte) (int, error) {
 func (o *output) String() string {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	return o.bytes.String()
+	text := o.bytes.String()
+	return text[:strings.LastIndexByte(text, '\n')+1] // A line may be half written.
 }
 
 // process is a running command that can be killed and started again, on the same port.
