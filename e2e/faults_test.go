@@ -25,8 +25,8 @@ import (
 	"keyprint/shared/backend/backendtest"
 	"keyprint/shared/backend/embedded"
 	"keyprint/shared/bus"
+	"keyprint/shared/desk"
 	"keyprint/shared/evidence"
-	"keyprint/shared/keystroke"
 	"keyprint/shared/store"
 	"keyprint/shared/typeformer"
 )
@@ -113,11 +113,11 @@ func TestFaultsAndGarbageChangeNoFinding(t *testing.T) {
 	require.NoError(t, err)
 	ctx, stop := context.WithCancel(t.Context())
 	var stages sync.WaitGroup
-	for _, run := range []func(context.Context, bus.Bus, store.Store) error{windower.Stage.Run, scoring.Run, decider.Stage.Run} {
+	for _, run := range []func(context.Context, bus.Bus, store.Store) error{windower.Stage.Run, scoring.Run, decider.New("").Run} {
 		stages.Go(func() { assert.NoError(t, run(ctx, backend, backend)) })
 	}
 	authority := auth.NewAuthority([]byte(strings.Repeat("k", 32)))
-	web := httptest.NewServer(ingest.New(backend, backend, authority, keystroke.Classes).Handler())
+	web := httptest.NewServer(ingest.New(desk.New(backend, backend), authority, ingest.Settings{}).Handler())
 	defer func() { web.Close(); stop(); stages.Wait(); assert.NoError(t, file.Close()) }()
 	api := &process{t: t, Client: &send.Client{URL: web.URL, Authority: authority, BatchKeys: 170}}
 	api.admin, err = authority.Sign(auth.Claims{Role: auth.Admin}, time.Now(), time.Hour)

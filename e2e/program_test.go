@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"log"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -100,13 +103,14 @@ type process struct {
 	command        *exec.Cmd
 	stdout, stderr output
 	admin          string
+	environment    []string
 }
 
 func start(t *testing.T, data string, arguments ...string) *process {
 	key, err := auth.ReadOrCreateKey(data)
 	require.NoError(t, err)
-	p := &process{t: t, arguments: append(arguments, "--data", data), Client: &send.Client{Authority: auth.NewAuthority(key), BatchKeys: 70}}
-	p.admin = strings.TrimSpace(run(t, "token", "--data", data, "--role", "admin"))
+	p := &process{t: t, environment: os.Environ(), arguments: append(arguments, "--data", data), Client: &send.Client{Authority: auth.NewAuthority(key), BatchKeys: 70, HTTP: conforming(t)}}
+	p.admin = strings.TrimSpace(run(t, "token", "--data", data, "--role", "admin", "--user", "root@example.com"))
 	p.launch("127.0.0.1:0")
 	t.Cleanup(func() {
 		if p.kill(); t.Failed() {
@@ -114,7 +118,10 @@ func start(t *testing.T, data string, arguments ...string) *process {
 		}
 	})
 	eventually(t, "the server to listen", func() bool {
-		p.URL = regexp.MustCompile(`http://127\S+`).FindString(p.stderr.String())
+		p.URL = ""
+		if started := regexp.MustCompile(`started.*(https?://127[0-9.:]+)`).FindStringSubmatch(p.stderr.String()); started != nil {
+			p.URL = started[1]
+		}
 		return p.URL != ""
 	})
 	return p
@@ -122,7 +129,7 @@ func start(t *testing.T, data string, arguments ...string) *process {
 
 func (p *process) launch(address string) {
 	p.command = exec.Command(program, append(slices.Clone(p.arguments), "--listen", address)...)
-	p.command.Stdout, p.command.Stderr = &p.stdout, &p.stderr
+	p.command.Stdout, p.command.Stderr, p.command.Env = &p.stdout, &p.stderr, p.environment
 	require.NoError(p.t, p.command.Start())
 }
 
@@ -152,7 +159,7 @@ func (p *process) ask(method, path, token string, body any) (int, string) {
 func (p *process) decided(played *datasets.Session) (status session.Status) {
 	p.t.Helper()
 	eventually(p.t, "session "+played.ID, func() bool {
-		if code, answer := p.ask(http.MethodGet, "/v1/sessions/"+played.ID, p.admin, nil); code == http.StatusOK {
+		if code, answer := p.ask(http.MethodGet, "/v1/sessions/"+url.PathEscape(played.ID), p.admin, nil); code == http.StatusOK {
 			status = decodeLines[session.Status](p.t, answer)[0]
 		}
 		return status.User != "" && status.Keys >= uint64(len(played.Keys)/50*50)
@@ -197,10 +204,12 @@ func writeCorpus(t *testing.T, corpus *datasets.Corpus) string {
 	return writeFile(t, string(content))
 }
 
-// timeless is the alerts of users with a prefix, by id, without what depends on the clock.
+// timeless is the alerts of users with a prefix, by id, without what depends on the clock or the request.
 func timeless(t *testing.T, lines, prefix string) map[string]finding.Alert {
 	byID := map[string]finding.Alert{}
 	for _, alert := range decodeLines[finding.Alert](t, regexp.MustCompile(`time":\d+`).ReplaceAllString(lines, `time":0`)) {
+		alert.Metadata.CorrelationUID, alert.FindingInfo.SourceURL = "", ""
+		alert.Evidences[0].Source.IP, alert.Evidences[0].Request.UserAgent = "", ""
 		if earlier, repeated := byID[alert.Metadata.UID]; repeated {
 			require.Equal(t, earlier, alert, "a repeated alert is the same alert")
 		}
@@ -234,4 +243,13 @@ func sendAll(t *testing.T, api *process, corpus *datasets.Corpus, disturbances .
 	for _, each := range corpus.Sessions {
 		api.decided(each)
 	}
+}
+
+// stop asks the process to drain, and expects it to end well.
+func (p *process) stop() {
+	if runtime.GOOS == "windows" {
+		p.t.Skip("there is no such signal")
+	}
+	require.NoError(p.t, p.command.Process.Signal(syscall.SIGTERM))
+	require.NoError(p.t, p.command.Wait())
 }

@@ -114,8 +114,6 @@ func TestKeyIdentitiesAreNotStored(t *testing.T) {
 	}
 }
 
-func TestAUsersLife(t *testing.T) { usersLife(t, start(t, t.TempDir(), "serve"), "user") }
-
 // usersLife goes from enrolment through a takeover and a step-up to erasure.
 func usersLife(t *testing.T, api *process, user string) {
 	owner, stranger := simulate.NewTypist(1), simulate.NewTypist(0)

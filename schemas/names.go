@@ -41,3 +41,9 @@ func (r Risk) Name() string { return strings.ToLower(r.String()) }
 
 // Name is the outcome as the API and alerts write it.
 func (o Score_Outcome) Name() string { return strings.ToLower(o.String()) }
+
+// Name is the kind of action as the API and the audit trail write it.
+func (k Action_Kind) Name() string { return strings.ToLower(k.String()) }
+
+// Name is the kind of finding as the API and alerts write it.
+func (k Finding_Kind) Name() string { return strings.ToLower(k.String()) }

@@ -17,6 +17,14 @@ paths:
                 seq: {type: integer, minimum: 0}
                 device: {$ref: "#/components/schemas/Device"}
                 keys: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/Key"}}
+                untyped:
+                  type: object
+                  description: How often input was seen that was not typing.
+                  properties:
+                    untrusted: {$ref: "#/components/schemas/Count"}
+                    pasted: {$ref: "#/components/schemas/Count"}
+                    inserted: {$ref: "#/components/schemas/Count"}
+                    clock: {$ref: "#/components/schemas/Count"}
       responses:
         "202": {description: The batch is durable.}
         default: {$ref: "#/components/responses/Problem"}
@@ -32,7 +40,7 @@ paths:
               type: object
               required: [keys]
               properties:
-                attempt: {$ref: "#/components/schemas/Name"}
+                attempt: {type: string, maxLength: 256}
                 corrected: {type: boolean}
                 device: {$ref: "#/components/schemas/Device"}
                 keys: {type: array, minItems: 4, maxItems: 64, items: {$ref: "#/components/schemas/Key"}}
@@ -56,10 +64,124 @@ paths:
         default: {$ref: "#/components/responses/Problem"}
   /v1/sessions/{sid}:
     get:
-      summary: A session's risk (analyst or admin)
+      summary: A session's risk (host, analyst or admin)
       parameters:
         - {name: sid, in: path, required: true, schema: {type: string}}
-        - {name: user, in: query, schema: {type: string}, description: Needed only if users share session ids.}
+        - {name: user, in: query, schema: {type: string}, description: The user that the session must belong to.}
+      responses:
+        "200":
+          description: The session. A host gets only the required fields.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{id}:
+    parameters: [{$ref: "#/components/parameters/User"}]
+    get:
+      summary: The state of a user's profile (analyst or admin)
+      responses:
+        "200": {description: The profile's state., content: {application/json: {schema: {$ref: "#/components/schemas/Profile"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      summary: Erase a user (admin)
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/findings:
+    get:
+      summary: Findings, the highest risk first and then the newest, 50 a page (console; analyst or admin)
+      parameters:
+        - {name: user, in: query, schema: {type: string}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/FindingStatus"}}
+        - {name: from, in: query, schema: {type: string, format: date-time}}
+        - {name: to, in: query, schema: {type: string, format: date-time}}
+        - {name: page, in: query, schema: {type: integer, minimum: 0, maximum: 200}}
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [findings, total, open]
+                properties:
+                  findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+                  total: {type: integer}
+                  open: {type: object, description: The open ones among those found by risk., additionalProperties: {type: integer}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/findings/{uid}:
+    parameters: [{$ref: "#/components/parameters/Finding"}]
+    get:
+      summary: A finding with its evidence (console; analyst or admin)
+      responses:
+        "200":
+          description: The finding.
+          content:
+            application/json:
+              schema:
+                allOf:
+                  - {$ref: "#/components/schemas/Finding"}
+                  - {$ref: "#/components/schemas/Story"}
+                  - {type: object, properties: {trace: {type: string}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/findings/{uid}/verdict:
+    parameters: [{$ref: "#/components/parameters/Finding"}]
+    post:
+      summary: Say whose typing it was (console; analyst or admin)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [action]
+              properties: {action: {enum: [owner, takeover]}, note: {type: string, maxLength: 1000}}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{id}/actions:
+    parameters: [{$ref: "#/components/parameters/User"}]
+    post:
+      summary: Reset, exempt or erase a user (console; admin)
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [action]
+              properties:
+                action: {enum: [reset, exempt, unexempt, erase]}
+                note: {type: string, maxLength: 1000}
+                days: {type: integer, maximum: 365, description: How long an exemption lasts.}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{id}/overview:
+    parameters: [{$ref: "#/components/parameters/User"}]
+    get:
+      summary: A user's profile and sessions (console; analyst or admin)
+      responses:
+        "200":
+          description: The latest session is first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [profile, sessions]
+                properties:
+                  profile: {$ref: "#/components/schemas/Profile"}
+                  sessions:
+                    type: array
+                    items:
+                      allOf:
+                        - {$ref: "#/components/schemas/Status"}
+                        - type: object
+                          required: [used, device]
+                          properties: {used: {type: integer}, device: {$ref: "#/components/schemas/Device"}, address: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+  /v1/users/{id}/sessions/{sid}:
+    parameters: [{$ref: "#/components/parameters/User"}, {name: sid, in: path, required: true, schema: {type: string}}]
+    get:
+      summary: A session's timeline (console; analyst or admin)
       responses:
         "200":
           description: The session.
@@ -67,51 +189,37 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [user, session, state, keys, reasons, evidence]
-                properties:
-                  user: {type: string}
-                  session: {type: string}
-                  state: {enum: [learning, unknown, low, medium, high]}
-                  keys: {type: integer}
-                  reasons: {type: array, items: {type: string}}
-                  evidence: {type: number}
-                  finding: {type: string}
+                required: [status, story]
+                properties: {status: {$ref: "#/components/schemas/Status"}, story: {$ref: "#/components/schemas/Story"}}
         default: {$ref: "#/components/responses/Problem"}
-  /v1/users/{id}:
-    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+  /v1/audit:
     get:
-      summary: The state of a user's profile (analyst or admin)
+      summary: The latest 200 entries of the audit trail (console; analyst or admin)
+      parameters: [{name: user, in: query, schema: {type: string}}]
       responses:
         "200":
-          description: The profile's state.
+          description: The newest is first.
           content:
             application/json:
               schema:
                 type: object
-                required: [user, state, enrolments]
+                required: [entries]
                 properties:
-                  user: {type: string}
-                  state: {enum: [learning, ready]}
-                  enrolments:
+                  entries:
                     type: array
                     items:
                       type: object
-                      required: [device, ready]
+                      required: [version, id, time, actor, action, user_key]
                       properties:
-                        device: {$ref: "#/components/schemas/Device"}
-                        keys: {type: integer}
-                        phrase: {type: string}
-                        samples: {type: integer}
-                        ready: {type: boolean}
-        default: {$ref: "#/components/responses/Problem"}
-    delete:
-      summary: Erase a user (admin)
-      responses:
-        "202":
-          description: The erasure is durable.
-          content:
-            application/json:
-              schema: {type: object, required: [applied], properties: {applied: {type: boolean}}}
+                        version: {type: integer}
+                        id: {type: string}
+                        time: {type: integer}
+                        actor: {type: string}
+                        action: {enum: [owner, takeover, reset, exempt, unexempt, erase]}
+                        user_key: {type: string}
+                        user: {type: string, description: Absent once erased.}
+                        finding: {type: string}
+                        until: {type: integer}
         default: {$ref: "#/components/responses/Problem"}
   /healthz:
     get: {summary: The process lives, security: [], responses: {"200": {description: It does.}}}
@@ -125,7 +233,92 @@ paths:
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, bearerFormat: JWT}
+  parameters:
+    User: {name: id, in: path, required: true, schema: {type: string}}
+    Finding: {name: uid, in: path, required: true, schema: {type: string}}
   schemas:
+    Count: {type: integer, minimum: 0, maximum: 65535}
+    FindingStatus: {enum: [open, closed, owner, takeover]}
+    Status:
+      type: object
+      required: [user, session, state, step_up]
+      properties:
+        user: {type: string}
+        session: {type: string}
+        state: {enum: [learning, unknown, low, medium, high]}
+        step_up: {type: boolean}
+        keys: {type: integer}
+        reasons: {type: array, items: {type: string}}
+        evidence: {type: number}
+        finding: {type: string}
+    Profile:
+      type: object
+      required: [user, state, enrolments]
+      properties:
+        user: {type: string}
+        state: {enum: [learning, ready]}
+        exemption: {type: object, required: [until, actor], properties: {until: {type: integer}, actor: {type: string}, note: {type: string}}}
+        enrolments:
+          type: array
+          items:
+            type: object
+            required: [device, ready]
+            properties:
+              device: {$ref: "#/components/schemas/Device"}
+              keys: {type: integer}
+              phrase: {type: string}
+              samples: {type: integer}
+              ready: {type: boolean}
+    Finding:
+      type: object
+      description: Times are Unix milliseconds.
+      required: [uid, user, session, kind, title, risk, status, opened, changed, shadow]
+      properties:
+        uid: {type: string}
+        user: {type: string}
+        session: {type: string}
+        kind: {enum: [unlike, unknown_device, new_keyboard]}
+        title: {type: string}
+        risk: {enum: [info, medium, high]}
+        status: {$ref: "#/components/schemas/FindingStatus"}
+        opened: {type: integer}
+        changed: {type: integer}
+        closure: {type: string}
+        shadow: {type: boolean}
+        judge: {type: string}
+        note: {type: string}
+    Story:
+      type: object
+      required: [reasons, points, change, medium, high, traits, device]
+      properties:
+        reasons: {type: array, items: {type: string}}
+        points:
+          type: array
+          items:
+            type: object
+            required: [time, keys, outcome, distance, evidence, sum]
+            properties:
+              time: {type: integer}
+              keys: {type: integer}
+              outcome: {type: string}
+              distance: {type: number}
+              evidence: {type: number}
+              sum: {type: number}
+        change: {type: integer, description: "The point at which the typing changed, or -1."}
+        medium: {type: number}
+        high: {type: number}
+        traits:
+          type: array
+          items:
+            type: object
+            required: [name, unit, seen, usual, differs]
+            properties: {name: {enum: [hold, gap, overlap]}, unit: {type: string}, seen: {type: number}, usual: {type: number}, differs: {type: boolean}}
+        device: {$ref: "#/components/schemas/Device"}
+        address: {type: string}
+        browser: {type: string}
+        application: {type: string}
+        model: {type: string}
+        policy: {type: string}
     Name: {type: string, minLength: 1, maxLength: 256}
     Device: {enum: [keyboard, touch]}
     Key:
@@ -136,10 +329,14 @@ components:
         release: {type: number}
         key: {type: string, description: A W3C KeyboardEvent.code or a class name.}
   responses:
+    Accepted:
+      description: The action is durable. Applied says whether it had reached every stage within two seconds.
+      content: {application/json: {schema: {type: object, required: [applied], properties: {applied: {type: boolean}}}}}
     Problem:
       description: An RFC 9457 problem document. 429 and 503 have Retry-After.
       content:
         application/problem+json:
           schema:
             type: object
+            required: [type, title, status, detail]
             properties: {type: {type: string}, title: {type: string}, status: {type: integer}, detail: {type: string}}

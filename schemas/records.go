@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"slices"
 	"time"
@@ -27,6 +28,19 @@ const RememberedAttempts = 16
 // Patience is how long a batch waits for an earlier one, and so how long after a user's last batch
 // ingest sends a Tick.
 const Patience = 10 * time.Second
+
+// How long things are kept.
+const (
+	// SessionLife and ProfileLife count from the last typing.
+	SessionLife = 7 * Day
+	ProfileLife = 365 * Day
+	// FindingLife counts from the finding's last change.
+	FindingLife = 90 * Day
+	Day         = 24 * time.Hour
+)
+
+// MaxNoteBytes bounds the note of an action.
+const MaxNoteBytes = 1000
 
 // ErrNoEvent reports a record that says nothing, or nothing that this version knows.
 var ErrNoEvent = errors.New("the record holds no event of a known kind")
@@ -67,6 +81,36 @@ func (p *Phrase) Check() error {
 	return cmp.Or(CheckName("phrase", p.Name), CheckName("attempt", p.Attempt))
 }
 
+// Check reports why the action cannot be processed, if it cannot.
+func (a *Action) Check() error {
+	_, known := Action_Kind_name[int32(a.Kind)]
+	switch {
+	case !known || a.Kind == Action_KIND_UNKNOWN:
+		return errors.New("the action is of no known kind")
+	case len(a.Note) > MaxNoteBytes:
+		return fmt.Errorf("the note is over %d bytes long", MaxNoteBytes)
+	case a.IsVerdict():
+		if err := cmp.Or(CheckName("finding", a.Finding), CheckName("session", a.Session)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(CheckName("the action's id", a.Id), CheckName("actor", a.Actor))
+}
+
+// IsVerdict reports whether the action says whose typing a finding was about.
+func (a *Action) IsVerdict() bool {
+	return a.GetKind() == Action_OWNER || a.GetKind() == Action_TAKEOVER
+}
+
+// Hash stands for some names where only their sameness matters.
+func Hash(names ...string) uint64 {
+	digest := fnv.New64a()
+	for _, name := range names {
+		digest.Write(append([]byte(name), 0xff)) // UTF-8 has no such byte.
+	}
+	return digest.Sum64()
+}
+
 // Finite reports whether every value is a number.
 func Finite(values ...float32) bool {
 	return !slices.ContainsFunc(values, func(v float32) bool { return math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) })
@@ -86,4 +130,10 @@ func Encode(message proto.Message) []byte {
 		panic(err)
 	}
 	return encoded
+}
+
+// Empty makes a message of any type.
+func Empty[M proto.Message]() M {
+	var message M
+	return message.ProtoReflect().Type().New().Interface().(M)
 }

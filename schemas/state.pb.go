@@ -79,6 +79,56 @@ func (Risk) EnumDescriptor() ([]byte, []int) {
 	return file_state_proto_rawDescGZIP(), []int{0}
 }
 
+type Finding_Kind int32
+
+const (
+	Finding_UNLIKE Finding_Kind = 0
+	// These two are for the team's information, and change no state.
+	Finding_UNKNOWN_DEVICE Finding_Kind = 1
+	Finding_NEW_KEYBOARD   Finding_Kind = 2
+)
+
+// Enum value maps for Finding_Kind.
+var (
+	Finding_Kind_name = map[int32]string{
+		0: "UNLIKE",
+		1: "UNKNOWN_DEVICE",
+		2: "NEW_KEYBOARD",
+	}
+	Finding_Kind_value = map[string]int32{
+		"UNLIKE":         0,
+		"UNKNOWN_DEVICE": 1,
+		"NEW_KEYBOARD":   2,
+	}
+)
+
+func (x Finding_Kind) Enum() *Finding_Kind {
+	p := new(Finding_Kind)
+	*p = x
+	return p
+}
+
+func (x Finding_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Finding_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_state_proto_enumTypes[1].Descriptor()
+}
+
+func (Finding_Kind) Type() protoreflect.EnumType {
+	return &file_state_proto_enumTypes[1]
+}
+
+func (x Finding_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Finding_Kind.Descriptor instead.
+func (Finding_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{18, 0}
+}
+
 // A stage's state of one user, as stored.
 type StoredState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -86,14 +136,16 @@ type StoredState struct {
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The offset of the last input that the state reflects. The highest position wins.
 	Position int64 `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
-	// A WindowerState, Profile or DeciderState.
+	// A WindowerState, Profile, DeciderState or Casebook.
 	State []byte `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
 	// More fields of the same message, which are left out of the cache.
 	Archive []byte `protobuf:"bytes,4,opt,name=archive,proto3" json:"archive,omitempty"`
 	// Keyed hashes of other names that the state can be found under.
 	Aliases []string `protobuf:"bytes,5,rep,name=aliases,proto3" json:"aliases,omitempty"`
 	// In the cache only: where the whole record lies in its topic.
-	Offset        int64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	Offset int64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The hour, counted from 1970, of the last input that changed the state.
+	Hour          int64 `protobuf:"varint,7,opt,name=hour,proto3" json:"hour,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +222,198 @@ func (x *StoredState) GetOffset() int64 {
 	return 0
 }
 
+func (x *StoredState) GetHour() int64 {
+	if x != nil {
+		return x.Hour
+	}
+	return 0
+}
+
+// keyprint.snapshots: a state as it was before its first change in an hour. Replay starts from these.
+type Snapshot struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Stage         string                 `protobuf:"bytes,2,opt,name=stage,proto3" json:"stage,omitempty"`
+	Hour          int64                  `protobuf:"varint,3,opt,name=hour,proto3" json:"hour,omitempty"`
+	Before        *StoredState           `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Snapshot) Reset() {
+	*x = Snapshot{}
+	mi := &file_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Snapshot) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Snapshot) ProtoMessage() {}
+
+func (x *Snapshot) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
+func (*Snapshot) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Snapshot) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Snapshot) GetStage() string {
+	if x != nil {
+		return x.Stage
+	}
+	return ""
+}
+
+func (x *Snapshot) GetHour() int64 {
+	if x != nil {
+		return x.Hour
+	}
+	return 0
+}
+
+func (x *Snapshot) GetBefore() *StoredState {
+	if x != nil {
+		return x.Before
+	}
+	return nil
+}
+
+// A backup is gzip of these, each after its length as a varint: the deployment, then users and the
+// audit trail, then the end.
+type BackupEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Entry:
+	//
+	//	*BackupEntry_Deployment
+	//	*BackupEntry_User_
+	//	*BackupEntry_Audit_
+	//	*BackupEntry_End
+	Entry         isBackupEntry_Entry `protobuf_oneof:"entry"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupEntry) Reset() {
+	*x = BackupEntry{}
+	mi := &file_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupEntry) ProtoMessage() {}
+
+func (x *BackupEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupEntry.ProtoReflect.Descriptor instead.
+func (*BackupEntry) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BackupEntry) GetEntry() isBackupEntry_Entry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetDeployment() *Deployment {
+	if x != nil {
+		if x, ok := x.Entry.(*BackupEntry_Deployment); ok {
+			return x.Deployment
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetUser() *BackupEntry_User {
+	if x != nil {
+		if x, ok := x.Entry.(*BackupEntry_User_); ok {
+			return x.User
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetAudit() *BackupEntry_Audit {
+	if x != nil {
+		if x, ok := x.Entry.(*BackupEntry_Audit_); ok {
+			return x.Audit
+		}
+	}
+	return nil
+}
+
+func (x *BackupEntry) GetEnd() bool {
+	if x != nil {
+		if x, ok := x.Entry.(*BackupEntry_End); ok {
+			return x.End
+		}
+	}
+	return false
+}
+
+type isBackupEntry_Entry interface {
+	isBackupEntry_Entry()
+}
+
+type BackupEntry_Deployment struct {
+	Deployment *Deployment `protobuf:"bytes,1,opt,name=deployment,proto3,oneof"`
+}
+
+type BackupEntry_User_ struct {
+	User *BackupEntry_User `protobuf:"bytes,2,opt,name=user,proto3,oneof"`
+}
+
+type BackupEntry_Audit_ struct {
+	Audit *BackupEntry_Audit `protobuf:"bytes,3,opt,name=audit,proto3,oneof"`
+}
+
+type BackupEntry_End struct {
+	End bool `protobuf:"varint,4,opt,name=end,proto3,oneof"`
+}
+
+func (*BackupEntry_Deployment) isBackupEntry_Entry() {}
+
+func (*BackupEntry_User_) isBackupEntry_Entry() {}
+
+func (*BackupEntry_Audit_) isBackupEntry_Entry() {}
+
+func (*BackupEntry_End) isBackupEntry_Entry() {}
+
 // What is fixed for the life of a deployment: the first record of keyprint.deployment.
 type Deployment struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -183,7 +427,7 @@ type Deployment struct {
 
 func (x *Deployment) Reset() {
 	*x = Deployment{}
-	mi := &file_state_proto_msgTypes[1]
+	mi := &file_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -195,7 +439,7 @@ func (x *Deployment) String() string {
 func (*Deployment) ProtoMessage() {}
 
 func (x *Deployment) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[1]
+	mi := &file_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -208,7 +452,7 @@ func (x *Deployment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
 func (*Deployment) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{1}
+	return file_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Deployment) GetVersion() uint32 {
@@ -245,7 +489,7 @@ type EmbeddedRecord struct {
 
 func (x *EmbeddedRecord) Reset() {
 	*x = EmbeddedRecord{}
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -257,7 +501,7 @@ func (x *EmbeddedRecord) String() string {
 func (*EmbeddedRecord) ProtoMessage() {}
 
 func (x *EmbeddedRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[2]
+	mi := &file_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -270,7 +514,7 @@ func (x *EmbeddedRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbeddedRecord.ProtoReflect.Descriptor instead.
 func (*EmbeddedRecord) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{2}
+	return file_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EmbeddedRecord) GetTimeMs() int64 {
@@ -313,14 +557,21 @@ type WindowerState struct {
 	// Hashes of the latest phrase attempts.
 	Attempts []uint64 `protobuf:"fixed64,5,rep,packed,name=attempts,proto3" json:"attempts,omitempty"`
 	// Batches that overtook an earlier one, in order of arrival.
-	Waiting       []*KeystrokesRecord `protobuf:"bytes,6,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	Waiting []*KeystrokesRecord `protobuf:"bytes,6,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	// Excerpts of recent timing, oldest first, by which a replay is recognised.
+	Excerpts []byte `protobuf:"bytes,7,opt,name=excerpts,proto3" json:"excerpts,omitempty"`
+	// The time of the last typing, and of the last record that changed the state.
+	TypedAtMs   int64 `protobuf:"varint,8,opt,name=typed_at_ms,json=typedAtMs,proto3" json:"typed_at_ms,omitempty"`
+	ChangedAtMs int64 `protobuf:"varint,9,opt,name=changed_at_ms,json=changedAtMs,proto3" json:"changed_at_ms,omitempty"`
+	// Hashes of the latest actions.
+	Actions       []uint64 `protobuf:"fixed64,10,rep,packed,name=actions,proto3" json:"actions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WindowerState) Reset() {
 	*x = WindowerState{}
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +583,7 @@ func (x *WindowerState) String() string {
 func (*WindowerState) ProtoMessage() {}
 
 func (x *WindowerState) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[3]
+	mi := &file_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +596,7 @@ func (x *WindowerState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowerState.ProtoReflect.Descriptor instead.
 func (*WindowerState) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{3}
+	return file_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WindowerState) GetCounter() uint64 {
@@ -390,6 +641,34 @@ func (x *WindowerState) GetWaiting() []*KeystrokesRecord {
 	return nil
 }
 
+func (x *WindowerState) GetExcerpts() []byte {
+	if x != nil {
+		return x.Excerpts
+	}
+	return nil
+}
+
+func (x *WindowerState) GetTypedAtMs() int64 {
+	if x != nil {
+		return x.TypedAtMs
+	}
+	return 0
+}
+
+func (x *WindowerState) GetChangedAtMs() int64 {
+	if x != nil {
+		return x.ChangedAtMs
+	}
+	return 0
+}
+
+func (x *WindowerState) GetActions() []uint64 {
+	if x != nil {
+		return x.Actions
+	}
+	return nil
+}
+
 // A session's unfinished window.
 type Draft struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -400,14 +679,21 @@ type Draft struct {
 	Stream   uint64 `protobuf:"fixed64,4,opt,name=stream,proto3" json:"stream,omitempty"`
 	UsedAtMs int64  `protobuf:"varint,5,opt,name=used_at_ms,json=usedAtMs,proto3" json:"used_at_ms,omitempty"`
 	// The newest authentication that an Opening has announced.
-	AnnouncedMs   int64 `protobuf:"varint,6,opt,name=announced_ms,json=announcedMs,proto3" json:"announced_ms,omitempty"`
+	AnnouncedMs int64 `protobuf:"varint,6,opt,name=announced_ms,json=announcedMs,proto3" json:"announced_ms,omitempty"`
+	// A hash of the client that an Opening has announced.
+	Client uint64 `protobuf:"fixed64,7,opt,name=client,proto3" json:"client,omitempty"`
+	// The session's last window. Only the latest drafts keep it.
+	Last *Strokes `protobuf:"bytes,8,opt,name=last,proto3" json:"last,omitempty"`
+	// The session has had a window; until then, how many of its keys went into pooled ones.
+	Filled        bool   `protobuf:"varint,9,opt,name=filled,proto3" json:"filled,omitempty"`
+	Pooled        uint32 `protobuf:"varint,10,opt,name=pooled,proto3" json:"pooled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Draft) Reset() {
 	*x = Draft{}
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +705,7 @@ func (x *Draft) String() string {
 func (*Draft) ProtoMessage() {}
 
 func (x *Draft) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[4]
+	mi := &file_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +718,7 @@ func (x *Draft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draft.ProtoReflect.Descriptor instead.
 func (*Draft) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{4}
+	return file_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Draft) GetSource() *Source {
@@ -477,6 +763,34 @@ func (x *Draft) GetAnnouncedMs() int64 {
 	return 0
 }
 
+func (x *Draft) GetClient() uint64 {
+	if x != nil {
+		return x.Client
+	}
+	return 0
+}
+
+func (x *Draft) GetLast() *Strokes {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Draft) GetFilled() bool {
+	if x != nil {
+		return x.Filled
+	}
+	return false
+}
+
+func (x *Draft) GetPooled() uint32 {
+	if x != nil {
+		return x.Pooled
+	}
+	return 0
+}
+
 // Which of a page's batches have been counted.
 type Stream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -492,7 +806,7 @@ type Stream struct {
 
 func (x *Stream) Reset() {
 	*x = Stream{}
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +818,7 @@ func (x *Stream) String() string {
 func (*Stream) ProtoMessage() {}
 
 func (x *Stream) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[5]
+	mi := &file_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +831,7 @@ func (x *Stream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stream.ProtoReflect.Descriptor instead.
 func (*Stream) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5}
+	return file_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Stream) GetId() uint64 {
@@ -555,15 +869,17 @@ type Profile struct {
 	Counter   uint64      `protobuf:"varint,1,opt,name=counter,proto3" json:"counter,omitempty"`
 	Templates []*Template `protobuf:"bytes,2,rep,name=templates,proto3" json:"templates,omitempty"`
 	// The rest is archived.
-	Enrolments    []*Enrolment       `protobuf:"bytes,3,rep,name=enrolments,proto3" json:"enrolments,omitempty"`
-	Phrases       []*PhraseEnrolment `protobuf:"bytes,4,rep,name=phrases,proto3" json:"phrases,omitempty"`
+	Enrolments []*Enrolment       `protobuf:"bytes,3,rep,name=enrolments,proto3" json:"enrolments,omitempty"`
+	Phrases    []*PhraseEnrolment `protobuf:"bytes,4,rep,name=phrases,proto3" json:"phrases,omitempty"`
+	// Not archived. Nothing is enrolled until then.
+	ExemptUntilMs int64 `protobuf:"varint,5,opt,name=exempt_until_ms,json=exemptUntilMs,proto3" json:"exempt_until_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Profile) Reset() {
 	*x = Profile{}
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +891,7 @@ func (x *Profile) String() string {
 func (*Profile) ProtoMessage() {}
 
 func (x *Profile) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[6]
+	mi := &file_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +904,7 @@ func (x *Profile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Profile.ProtoReflect.Descriptor instead.
 func (*Profile) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{6}
+	return file_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Profile) GetCounter() uint64 {
@@ -619,6 +935,13 @@ func (x *Profile) GetPhrases() []*PhraseEnrolment {
 	return nil
 }
 
+func (x *Profile) GetExemptUntilMs() int64 {
+	if x != nil {
+		return x.ExemptUntilMs
+	}
+	return 0
+}
+
 // What scoring needs of an enrolment. It is derived, and made anew for another model.
 type Template struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -634,14 +957,19 @@ type Template struct {
 	// When the next window may join a full enrolment.
 	AdaptsAtMs int64 `protobuf:"varint,8,opt,name=adapts_at_ms,json=adaptsAtMs,proto3" json:"adapts_at_ms,omitempty"`
 	// The evidence that vouched typing has accumulated against the profile.
-	Doubt         float32 `protobuf:"fixed32,9,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	Doubt float32 `protobuf:"fixed32,9,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	// The share of enrolment windows that were as regular as a script's.
+	Mechanical float32 `protobuf:"fixed32,10,opt,name=mechanical,proto3" json:"mechanical,omitempty"`
+	// Set while this is a further keyboard on trial: the authentication that it is learnt under. Until
+	// its first window, the mean is that of the typing before that authentication.
+	TrialMs       int64 `protobuf:"varint,11,opt,name=trial_ms,json=trialMs,proto3" json:"trial_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +981,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[7]
+	mi := &file_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +994,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{7}
+	return file_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Template) GetDevice() Device {
@@ -732,7 +1060,21 @@ func (x *Template) GetDoubt() float32 {
 	return 0
 }
 
-// A user's vouched windows on one kind of device, oldest first.
+func (x *Template) GetMechanical() float32 {
+	if x != nil {
+		return x.Mechanical
+	}
+	return 0
+}
+
+func (x *Template) GetTrialMs() int64 {
+	if x != nil {
+		return x.TrialMs
+	}
+	return 0
+}
+
+// A user's vouched windows on one keyboard or screen, oldest first.
 type Enrolment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Device        Device                 `protobuf:"varint,1,opt,name=device,proto3,enum=keyprint.v1.Device" json:"device,omitempty"`
@@ -743,7 +1085,7 @@ type Enrolment struct {
 
 func (x *Enrolment) Reset() {
 	*x = Enrolment{}
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +1097,7 @@ func (x *Enrolment) String() string {
 func (*Enrolment) ProtoMessage() {}
 
 func (x *Enrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[8]
+	mi := &file_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +1110,7 @@ func (x *Enrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment.ProtoReflect.Descriptor instead.
 func (*Enrolment) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8}
+	return file_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Enrolment) GetDevice() Device {
@@ -799,7 +1141,7 @@ type PhraseEnrolment struct {
 
 func (x *PhraseEnrolment) Reset() {
 	*x = PhraseEnrolment{}
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +1153,7 @@ func (x *PhraseEnrolment) String() string {
 func (*PhraseEnrolment) ProtoMessage() {}
 
 func (x *PhraseEnrolment) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[9]
+	mi := &file_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1166,7 @@ func (x *PhraseEnrolment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhraseEnrolment.ProtoReflect.Descriptor instead.
 func (*PhraseEnrolment) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9}
+	return file_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PhraseEnrolment) GetDevice() Device {
@@ -865,15 +1207,20 @@ type DeciderState struct {
 	// The most recently used is last.
 	Sessions []*Session `protobuf:"bytes,4,rep,name=sessions,proto3" json:"sessions,omitempty"`
 	// Answers to the latest phrase attempts.
-	Answers       []*Answer `protobuf:"bytes,5,rep,name=answers,proto3" json:"answers,omitempty"`
-	ErasedAtMs    int64     `protobuf:"varint,6,opt,name=erased_at_ms,json=erasedAtMs,proto3" json:"erased_at_ms,omitempty"`
+	Answers    []*Answer `protobuf:"bytes,5,rep,name=answers,proto3" json:"answers,omitempty"`
+	ErasedAtMs int64     `protobuf:"varint,6,opt,name=erased_at_ms,json=erasedAtMs,proto3" json:"erased_at_ms,omitempty"`
+	TypedAtMs  int64     `protobuf:"varint,7,opt,name=typed_at_ms,json=typedAtMs,proto3" json:"typed_at_ms,omitempty"`
+	// The action that exempts the user, if one does.
+	Exemption *Action `protobuf:"bytes,8,opt,name=exemption,proto3" json:"exemption,omitempty"`
+	// Evidence from sessions that were each too short to be judged.
+	Carry         *Carry `protobuf:"bytes,9,opt,name=carry,proto3" json:"carry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DeciderState) Reset() {
 	*x = DeciderState{}
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1232,7 @@ func (x *DeciderState) String() string {
 func (*DeciderState) ProtoMessage() {}
 
 func (x *DeciderState) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[10]
+	mi := &file_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1245,7 @@ func (x *DeciderState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeciderState.ProtoReflect.Descriptor instead.
 func (*DeciderState) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{10}
+	return file_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeciderState) GetCounter() uint64 {
@@ -943,6 +1290,87 @@ func (x *DeciderState) GetErasedAtMs() int64 {
 	return 0
 }
 
+func (x *DeciderState) GetTypedAtMs() int64 {
+	if x != nil {
+		return x.TypedAtMs
+	}
+	return 0
+}
+
+func (x *DeciderState) GetExemption() *Action {
+	if x != nil {
+		return x.Exemption
+	}
+	return nil
+}
+
+func (x *DeciderState) GetCarry() *Carry {
+	if x != nil {
+		return x.Carry
+	}
+	return nil
+}
+
+type Carry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Device        Device                 `protobuf:"varint,1,opt,name=device,proto3,enum=keyprint.v1.Device" json:"device,omitempty"`
+	Evidence      float32                `protobuf:"fixed32,2,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	Observations  []*Observation         `protobuf:"bytes,3,rep,name=observations,proto3" json:"observations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Carry) Reset() {
+	*x = Carry{}
+	mi := &file_state_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Carry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Carry) ProtoMessage() {}
+
+func (x *Carry) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Carry.ProtoReflect.Descriptor instead.
+func (*Carry) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Carry) GetDevice() Device {
+	if x != nil {
+		return x.Device
+	}
+	return Device_KEYBOARD
+}
+
+func (x *Carry) GetEvidence() float32 {
+	if x != nil {
+		return x.Evidence
+	}
+	return 0
+}
+
+func (x *Carry) GetObservations() []*Observation {
+	if x != nil {
+		return x.Observations
+	}
+	return nil
+}
+
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Session       string                 `protobuf:"bytes,1,opt,name=session,proto3" json:"session,omitempty"`
@@ -953,7 +1381,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -965,7 +1393,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[11]
+	mi := &file_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -978,7 +1406,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{11}
+	return file_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Answer) GetSession() string {
@@ -1001,7 +1429,7 @@ type Session struct {
 	// As of the last record; silence is taken into account when the session is read.
 	Risk Risk   `protobuf:"varint,2,opt,name=risk,proto3,enum=keyprint.v1.Risk" json:"risk,omitempty"`
 	Keys uint64 `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
-	// The sequential test's sum.
+	// The largest of the sums.
 	Evidence     float32 `protobuf:"fixed32,4,opt,name=evidence,proto3" json:"evidence,omitempty"`
 	UsedAtMs     int64   `protobuf:"varint,5,opt,name=used_at_ms,json=usedAtMs,proto3" json:"used_at_ms,omitempty"`
 	ComparedAtMs int64   `protobuf:"varint,6,opt,name=compared_at_ms,json=comparedAtMs,proto3" json:"compared_at_ms,omitempty"`
@@ -1013,15 +1441,30 @@ type Session struct {
 	// The comparisons since the evidence was last zero, or the latest of them.
 	Observations []*Observation `protobuf:"bytes,10,rep,name=observations,proto3" json:"observations,omitempty"`
 	// Set while a finding is open.
-	Finding       *Finding `protobuf:"bytes,11,opt,name=finding,proto3" json:"finding,omitempty"`
-	Device        Device   `protobuf:"varint,12,opt,name=device,proto3,enum=keyprint.v1.Device" json:"device,omitempty"`
+	Finding *Finding `protobuf:"bytes,11,opt,name=finding,proto3" json:"finding,omitempty"`
+	Device  Device   `protobuf:"varint,12,opt,name=device,proto3,enum=keyprint.v1.Device" json:"device,omitempty"`
+	// The sequential test's sum for each kind of device, so that one cannot pay off another's.
+	Sums []float32 `protobuf:"fixed32,13,rep,packed,name=sums,proto3" json:"sums,omitempty"`
+	// A session id belongs to the user who had it first.
+	OpenedAtMs int64    `protobuf:"varint,14,opt,name=opened_at_ms,json=openedAtMs,proto3" json:"opened_at_ms,omitempty"`
+	Client     *Client  `protobuf:"bytes,15,opt,name=client,proto3" json:"client,omitempty"`
+	Untyped    *Untyped `protobuf:"bytes,16,opt,name=untyped,proto3" json:"untyped,omitempty"`
+	// Only the latest sessions, and those with an open finding, keep theirs.
+	Chart *Chart `protobuf:"bytes,17,opt,name=chart,proto3" json:"chart,omitempty"`
+	// How many findings it has had.
+	Findings uint32 `protobuf:"varint,18,opt,name=findings,proto3" json:"findings,omitempty"`
+	// Some of the evidence was carried over from short sessions.
+	Carried bool `protobuf:"varint,19,opt,name=carried,proto3" json:"carried,omitempty"`
+	// The team has been told of typing from a kind of device that has no profile.
+	Noticed       bool `protobuf:"varint,20,opt,name=noticed,proto3" json:"noticed,omitempty"`
+	Shadow        bool `protobuf:"varint,21,opt,name=shadow,proto3" json:"shadow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
 	*x = Session{}
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1476,7 @@ func (x *Session) String() string {
 func (*Session) ProtoMessage() {}
 
 func (x *Session) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[12]
+	mi := &file_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1489,7 @@ func (x *Session) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Session.ProtoReflect.Descriptor instead.
 func (*Session) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{12}
+	return file_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Session) GetId() string {
@@ -1133,6 +1576,195 @@ func (x *Session) GetDevice() Device {
 	return Device_KEYBOARD
 }
 
+func (x *Session) GetSums() []float32 {
+	if x != nil {
+		return x.Sums
+	}
+	return nil
+}
+
+func (x *Session) GetOpenedAtMs() int64 {
+	if x != nil {
+		return x.OpenedAtMs
+	}
+	return 0
+}
+
+func (x *Session) GetClient() *Client {
+	if x != nil {
+		return x.Client
+	}
+	return nil
+}
+
+func (x *Session) GetUntyped() *Untyped {
+	if x != nil {
+		return x.Untyped
+	}
+	return nil
+}
+
+func (x *Session) GetChart() *Chart {
+	if x != nil {
+		return x.Chart
+	}
+	return nil
+}
+
+func (x *Session) GetFindings() uint32 {
+	if x != nil {
+		return x.Findings
+	}
+	return 0
+}
+
+func (x *Session) GetCarried() bool {
+	if x != nil {
+		return x.Carried
+	}
+	return false
+}
+
+func (x *Session) GetNoticed() bool {
+	if x != nil {
+		return x.Noticed
+	}
+	return false
+}
+
+func (x *Session) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+// A session's latest windows and phrases, as columns of equal length.
+type Chart struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	TimeMs   []int64                `protobuf:"varint,1,rep,packed,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
+	Keys     []uint64               `protobuf:"varint,2,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	Outcomes []Score_Outcome        `protobuf:"varint,3,rep,packed,name=outcomes,proto3,enum=keyprint.v1.Score_Outcome" json:"outcomes,omitempty"`
+	Distance []float32              `protobuf:"fixed32,4,rep,packed,name=distance,proto3" json:"distance,omitempty"`
+	Evidence []float32              `protobuf:"fixed32,5,rep,packed,name=evidence,proto3" json:"evidence,omitempty"`
+	Sum      []float32              `protobuf:"fixed32,6,rep,packed,name=sum,proto3" json:"sum,omitempty"`
+	// Those of the last.
+	Thresholds    *Thresholds `protobuf:"bytes,7,opt,name=thresholds,proto3" json:"thresholds,omitempty"`
+	Rhythm        *Rhythm     `protobuf:"bytes,8,opt,name=rhythm,proto3" json:"rhythm,omitempty"`
+	UsualRhythm   *Rhythm     `protobuf:"bytes,9,opt,name=usual_rhythm,json=usualRhythm,proto3" json:"usual_rhythm,omitempty"`
+	Model         string      `protobuf:"bytes,10,opt,name=model,proto3" json:"model,omitempty"`
+	Policy        string      `protobuf:"bytes,11,opt,name=policy,proto3" json:"policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Chart) Reset() {
+	*x = Chart{}
+	mi := &file_state_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chart) ProtoMessage() {}
+
+func (x *Chart) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chart.ProtoReflect.Descriptor instead.
+func (*Chart) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Chart) GetTimeMs() []int64 {
+	if x != nil {
+		return x.TimeMs
+	}
+	return nil
+}
+
+func (x *Chart) GetKeys() []uint64 {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Chart) GetOutcomes() []Score_Outcome {
+	if x != nil {
+		return x.Outcomes
+	}
+	return nil
+}
+
+func (x *Chart) GetDistance() []float32 {
+	if x != nil {
+		return x.Distance
+	}
+	return nil
+}
+
+func (x *Chart) GetEvidence() []float32 {
+	if x != nil {
+		return x.Evidence
+	}
+	return nil
+}
+
+func (x *Chart) GetSum() []float32 {
+	if x != nil {
+		return x.Sum
+	}
+	return nil
+}
+
+func (x *Chart) GetThresholds() *Thresholds {
+	if x != nil {
+		return x.Thresholds
+	}
+	return nil
+}
+
+func (x *Chart) GetRhythm() *Rhythm {
+	if x != nil {
+		return x.Rhythm
+	}
+	return nil
+}
+
+func (x *Chart) GetUsualRhythm() *Rhythm {
+	if x != nil {
+		return x.UsualRhythm
+	}
+	return nil
+}
+
+func (x *Chart) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Chart) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
 type Observation struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	TimeMs int64                  `protobuf:"varint,1,opt,name=time_ms,json=timeMs,proto3" json:"time_ms,omitempty"`
@@ -1145,7 +1777,7 @@ type Observation struct {
 
 func (x *Observation) Reset() {
 	*x = Observation{}
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1789,7 @@ func (x *Observation) String() string {
 func (*Observation) ProtoMessage() {}
 
 func (x *Observation) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[13]
+	mi := &file_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1802,7 @@ func (x *Observation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Observation.ProtoReflect.Descriptor instead.
 func (*Observation) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{13}
+	return file_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Observation) GetTimeMs() int64 {
@@ -1202,14 +1834,19 @@ type Finding struct {
 	// How many alerts it has had.
 	Alerts uint32 `protobuf:"varint,3,opt,name=alerts,proto3" json:"alerts,omitempty"`
 	// Every state that it has had.
-	History       []*Finding_Change `protobuf:"bytes,4,rep,name=history,proto3" json:"history,omitempty"`
+	History []*Finding_Change `protobuf:"bytes,4,rep,name=history,proto3" json:"history,omitempty"`
+	Kind    Finding_Kind      `protobuf:"varint,5,opt,name=kind,proto3,enum=keyprint.v1.Finding_Kind" json:"kind,omitempty"`
+	// An analyst has confirmed the takeover, so typing no longer closes it.
+	Confirmed bool `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	// Not all of its alerts were in shadow mode.
+	Enforced      bool `protobuf:"varint,7,opt,name=enforced,proto3" json:"enforced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1858,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[14]
+	mi := &file_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1871,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14}
+	return file_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Finding) GetUid() string {
@@ -1265,6 +1902,535 @@ func (x *Finding) GetHistory() []*Finding_Change {
 	return nil
 }
 
+func (x *Finding) GetKind() Finding_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Finding_UNLIKE
+}
+
+func (x *Finding) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
+func (x *Finding) GetEnforced() bool {
+	if x != nil {
+		return x.Enforced
+	}
+	return false
+}
+
+// keyprint.cases: what the decider tells the casebook.
+type CaseRecord struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Envelope *Envelope              `protobuf:"bytes,1,opt,name=envelope,proto3" json:"envelope,omitempty"`
+	// The findings that changed.
+	Cases []*Case `protobuf:"bytes,2,rep,name=cases,proto3" json:"cases,omitempty"`
+	// Types that are valid to be assigned to Event:
+	//
+	//	*CaseRecord_Erasure
+	//	*CaseRecord_Action
+	//	*CaseRecord_Expiry
+	Event         isCaseRecord_Event `protobuf_oneof:"event"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CaseRecord) Reset() {
+	*x = CaseRecord{}
+	mi := &file_state_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CaseRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CaseRecord) ProtoMessage() {}
+
+func (x *CaseRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CaseRecord.ProtoReflect.Descriptor instead.
+func (*CaseRecord) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *CaseRecord) GetEnvelope() *Envelope {
+	if x != nil {
+		return x.Envelope
+	}
+	return nil
+}
+
+func (x *CaseRecord) GetCases() []*Case {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
+func (x *CaseRecord) GetEvent() isCaseRecord_Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *CaseRecord) GetErasure() *Erasure {
+	if x != nil {
+		if x, ok := x.Event.(*CaseRecord_Erasure); ok {
+			return x.Erasure
+		}
+	}
+	return nil
+}
+
+func (x *CaseRecord) GetAction() *Action {
+	if x != nil {
+		if x, ok := x.Event.(*CaseRecord_Action); ok {
+			return x.Action
+		}
+	}
+	return nil
+}
+
+func (x *CaseRecord) GetExpiry() *Expiry {
+	if x != nil {
+		if x, ok := x.Event.(*CaseRecord_Expiry); ok {
+			return x.Expiry
+		}
+	}
+	return nil
+}
+
+type isCaseRecord_Event interface {
+	isCaseRecord_Event()
+}
+
+type CaseRecord_Erasure struct {
+	Erasure *Erasure `protobuf:"bytes,5,opt,name=erasure,proto3,oneof"`
+}
+
+type CaseRecord_Action struct {
+	Action *Action `protobuf:"bytes,8,opt,name=action,proto3,oneof"`
+}
+
+type CaseRecord_Expiry struct {
+	Expiry *Expiry `protobuf:"bytes,9,opt,name=expiry,proto3,oneof"`
+}
+
+func (*CaseRecord_Erasure) isCaseRecord_Event() {}
+
+func (*CaseRecord_Action) isCaseRecord_Event() {}
+
+func (*CaseRecord_Expiry) isCaseRecord_Event() {}
+
+// A finding as the console lists it.
+type Case struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Uid     string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Session string                 `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	Kind    Finding_Kind           `protobuf:"varint,3,opt,name=kind,proto3,enum=keyprint.v1.Finding_Kind" json:"kind,omitempty"`
+	// The highest that it has had.
+	Risk        Risk  `protobuf:"varint,4,opt,name=risk,proto3,enum=keyprint.v1.Risk" json:"risk,omitempty"`
+	OpenedAtMs  int64 `protobuf:"varint,5,opt,name=opened_at_ms,json=openedAtMs,proto3" json:"opened_at_ms,omitempty"`
+	ChangedAtMs int64 `protobuf:"varint,6,opt,name=changed_at_ms,json=changedAtMs,proto3" json:"changed_at_ms,omitempty"`
+	// Why it closed; empty while it is open.
+	Closure string `protobuf:"bytes,7,opt,name=closure,proto3" json:"closure,omitempty"`
+	Shadow  bool   `protobuf:"varint,8,opt,name=shadow,proto3" json:"shadow,omitempty"`
+	// The latest verdict.
+	Verdict *Action `protobuf:"bytes,9,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// In keyprint.cases only; the casebook archives it.
+	Dossier       *Dossier `protobuf:"bytes,10,opt,name=dossier,proto3" json:"dossier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Case) Reset() {
+	*x = Case{}
+	mi := &file_state_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Case) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Case) ProtoMessage() {}
+
+func (x *Case) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Case.ProtoReflect.Descriptor instead.
+func (*Case) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Case) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Case) GetSession() string {
+	if x != nil {
+		return x.Session
+	}
+	return ""
+}
+
+func (x *Case) GetKind() Finding_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Finding_UNLIKE
+}
+
+func (x *Case) GetRisk() Risk {
+	if x != nil {
+		return x.Risk
+	}
+	return Risk_UNKNOWN
+}
+
+func (x *Case) GetOpenedAtMs() int64 {
+	if x != nil {
+		return x.OpenedAtMs
+	}
+	return 0
+}
+
+func (x *Case) GetChangedAtMs() int64 {
+	if x != nil {
+		return x.ChangedAtMs
+	}
+	return 0
+}
+
+func (x *Case) GetClosure() string {
+	if x != nil {
+		return x.Closure
+	}
+	return ""
+}
+
+func (x *Case) GetShadow() bool {
+	if x != nil {
+		return x.Shadow
+	}
+	return false
+}
+
+func (x *Case) GetVerdict() *Action {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
+func (x *Case) GetDossier() *Dossier {
+	if x != nil {
+		return x.Dossier
+	}
+	return nil
+}
+
+// All that is needed to explain a finding.
+type Dossier struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Uid   string                 `protobuf:"bytes,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	// As of the finding's last alert before it closed, but with its whole history and the latest chart.
+	Session       *Session `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	TraceId       []byte   `protobuf:"bytes,3,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dossier) Reset() {
+	*x = Dossier{}
+	mi := &file_state_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dossier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dossier) ProtoMessage() {}
+
+func (x *Dossier) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dossier.ProtoReflect.Descriptor instead.
+func (*Dossier) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Dossier) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *Dossier) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *Dossier) GetTraceId() []byte {
+	if x != nil {
+		return x.TraceId
+	}
+	return nil
+}
+
+// A user's findings, oldest first.
+type Casebook struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Counter uint64                 `protobuf:"varint,1,opt,name=counter,proto3" json:"counter,omitempty"`
+	User    string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Cases   []*Case                `protobuf:"bytes,3,rep,name=cases,proto3" json:"cases,omitempty"`
+	// Archived.
+	Dossiers []*Dossier `protobuf:"bytes,4,rep,name=dossiers,proto3" json:"dossiers,omitempty"`
+	// The id of the last action or erasure.
+	LastAction    string `protobuf:"bytes,5,opt,name=last_action,json=lastAction,proto3" json:"last_action,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Casebook) Reset() {
+	*x = Casebook{}
+	mi := &file_state_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Casebook) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Casebook) ProtoMessage() {}
+
+func (x *Casebook) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Casebook.ProtoReflect.Descriptor instead.
+func (*Casebook) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Casebook) GetCounter() uint64 {
+	if x != nil {
+		return x.Counter
+	}
+	return 0
+}
+
+func (x *Casebook) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Casebook) GetCases() []*Case {
+	if x != nil {
+		return x.Cases
+	}
+	return nil
+}
+
+func (x *Casebook) GetDossiers() []*Dossier {
+	if x != nil {
+		return x.Dossiers
+	}
+	return nil
+}
+
+func (x *Casebook) GetLastAction() string {
+	if x != nil {
+		return x.LastAction
+	}
+	return ""
+}
+
+type BackupEntry_User struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Empty once erased.
+	Name      string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Partition uint32 `protobuf:"varint,3,opt,name=partition,proto3" json:"partition,omitempty"`
+	// By stage.
+	States        map[string]*StoredState `protobuf:"bytes,4,rep,name=states,proto3" json:"states,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupEntry_User) Reset() {
+	*x = BackupEntry_User{}
+	mi := &file_state_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupEntry_User) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupEntry_User) ProtoMessage() {}
+
+func (x *BackupEntry_User) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupEntry_User.ProtoReflect.Descriptor instead.
+func (*BackupEntry_User) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *BackupEntry_User) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *BackupEntry_User) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *BackupEntry_User) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *BackupEntry_User) GetStates() map[string]*StoredState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+type BackupEntry_Audit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Partition     uint32                 `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupEntry_Audit) Reset() {
+	*x = BackupEntry_Audit{}
+	mi := &file_state_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupEntry_Audit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupEntry_Audit) ProtoMessage() {}
+
+func (x *BackupEntry_Audit) ProtoReflect() protoreflect.Message {
+	mi := &file_state_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupEntry_Audit.ProtoReflect.Descriptor instead.
+func (*BackupEntry_Audit) Descriptor() ([]byte, []int) {
+	return file_state_proto_rawDescGZIP(), []int{2, 1}
+}
+
+func (x *BackupEntry_Audit) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *BackupEntry_Audit) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *BackupEntry_Audit) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
 type Stream_Gap struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	From  uint64                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -1276,7 +2442,7 @@ type Stream_Gap struct {
 
 func (x *Stream_Gap) Reset() {
 	*x = Stream_Gap{}
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +2454,7 @@ func (x *Stream_Gap) String() string {
 func (*Stream_Gap) ProtoMessage() {}
 
 func (x *Stream_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[16]
+	mi := &file_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +2467,7 @@ func (x *Stream_Gap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stream_Gap.ProtoReflect.Descriptor instead.
 func (*Stream_Gap) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{5, 0}
+	return file_state_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *Stream_Gap) GetFrom() uint64 {
@@ -1322,14 +2488,16 @@ type Enrolment_Window struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Strokes *Strokes               `protobuf:"bytes,1,opt,name=strokes,proto3" json:"strokes,omitempty"`
 	// By the template's model.
-	Embedding     []float32 `protobuf:"fixed32,2,rep,packed,name=embedding,proto3" json:"embedding,omitempty"`
+	Embedding []float32 `protobuf:"fixed32,2,rep,packed,name=embedding,proto3" json:"embedding,omitempty"`
+	// A hash of the session that it came from.
+	Session       uint64 `protobuf:"fixed64,3,opt,name=session,proto3" json:"session,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Enrolment_Window) Reset() {
 	*x = Enrolment_Window{}
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +2509,7 @@ func (x *Enrolment_Window) String() string {
 func (*Enrolment_Window) ProtoMessage() {}
 
 func (x *Enrolment_Window) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[17]
+	mi := &file_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +2522,7 @@ func (x *Enrolment_Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enrolment_Window.ProtoReflect.Descriptor instead.
 func (*Enrolment_Window) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{8, 0}
+	return file_state_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Enrolment_Window) GetStrokes() *Strokes {
@@ -1371,6 +2539,13 @@ func (x *Enrolment_Window) GetEmbedding() []float32 {
 	return nil
 }
 
+func (x *Enrolment_Window) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
 type PhraseEnrolment_Sample struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	TimingsMs     []float32              `protobuf:"fixed32,1,rep,packed,name=timings_ms,json=timingsMs,proto3" json:"timings_ms,omitempty"`
@@ -1380,7 +2555,7 @@ type PhraseEnrolment_Sample struct {
 
 func (x *PhraseEnrolment_Sample) Reset() {
 	*x = PhraseEnrolment_Sample{}
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +2567,7 @@ func (x *PhraseEnrolment_Sample) String() string {
 func (*PhraseEnrolment_Sample) ProtoMessage() {}
 
 func (x *PhraseEnrolment_Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[18]
+	mi := &file_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +2580,7 @@ func (x *PhraseEnrolment_Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PhraseEnrolment_Sample.ProtoReflect.Descriptor instead.
 func (*PhraseEnrolment_Sample) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{9, 0}
+	return file_state_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *PhraseEnrolment_Sample) GetTimingsMs() []float32 {
@@ -1426,7 +2601,7 @@ type Finding_Change struct {
 
 func (x *Finding_Change) Reset() {
 	*x = Finding_Change{}
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +2613,7 @@ func (x *Finding_Change) String() string {
 func (*Finding_Change) ProtoMessage() {}
 
 func (x *Finding_Change) ProtoReflect() protoreflect.Message {
-	mi := &file_state_proto_msgTypes[19]
+	mi := &file_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +2626,7 @@ func (x *Finding_Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding_Change.ProtoReflect.Descriptor instead.
 func (*Finding_Change) Descriptor() ([]byte, []int) {
-	return file_state_proto_rawDescGZIP(), []int{14, 0}
+	return file_state_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Finding_Change) GetTimeMs() int64 {
@@ -1479,14 +2654,40 @@ var File_state_proto protoreflect.FileDescriptor
 
 const file_state_proto_rawDesc = "" +
 	"\n" +
-	"\vstate.proto\x12\vkeyprint.v1\x1a\ftopics.proto\x1a\ftyping.proto\"\xa5\x01\n" +
+	"\vstate.proto\x12\vkeyprint.v1\x1a\ftopics.proto\x1a\ftyping.proto\"\xb9\x01\n" +
 	"\vStoredState\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12\x14\n" +
 	"\x05state\x18\x03 \x01(\fR\x05state\x12\x18\n" +
 	"\aarchive\x18\x04 \x01(\fR\aarchive\x12\x18\n" +
 	"\aaliases\x18\x05 \x03(\tR\aaliases\x12\x16\n" +
-	"\x06offset\x18\x06 \x01(\x03R\x06offset\"Z\n" +
+	"\x06offset\x18\x06 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04hour\x18\a \x01(\x03R\x04hour\"\x80\x01\n" +
+	"\bSnapshot\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
+	"\x05stage\x18\x02 \x01(\tR\x05stage\x12\x12\n" +
+	"\x04hour\x18\x03 \x01(\x03R\x04hour\x120\n" +
+	"\x06before\x18\x04 \x01(\v2\x18.keyprint.v1.StoredStateR\x06before\"\x86\x04\n" +
+	"\vBackupEntry\x129\n" +
+	"\n" +
+	"deployment\x18\x01 \x01(\v2\x17.keyprint.v1.DeploymentH\x00R\n" +
+	"deployment\x123\n" +
+	"\x04user\x18\x02 \x01(\v2\x1d.keyprint.v1.BackupEntry.UserH\x00R\x04user\x126\n" +
+	"\x05audit\x18\x03 \x01(\v2\x1e.keyprint.v1.BackupEntry.AuditH\x00R\x05audit\x12\x12\n" +
+	"\x03end\x18\x04 \x01(\bH\x00R\x03end\x1a\xe2\x01\n" +
+	"\x04User\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
+	"\tpartition\x18\x03 \x01(\rR\tpartition\x12A\n" +
+	"\x06states\x18\x04 \x03(\v2).keyprint.v1.BackupEntry.User.StatesEntryR\x06states\x1aS\n" +
+	"\vStatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.keyprint.v1.StoredStateR\x05value:\x028\x01\x1aM\n" +
+	"\x05Audit\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\rR\tpartition\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05valueB\a\n" +
+	"\x05entry\"Z\n" +
 	"\n" +
 	"Deployment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1e\n" +
@@ -1502,7 +2703,7 @@ const file_state_proto_rawDesc = "" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_value\"\xfb\x01\n" +
+	"\x06_value\"\xf5\x02\n" +
 	"\rWindowerState\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x12 \n" +
 	"\ferased_at_ms\x18\x02 \x01(\x03R\n" +
@@ -1510,7 +2711,12 @@ const file_state_proto_rawDesc = "" +
 	"\x06drafts\x18\x03 \x03(\v2\x12.keyprint.v1.DraftR\x06drafts\x12-\n" +
 	"\astreams\x18\x04 \x03(\v2\x13.keyprint.v1.StreamR\astreams\x12\x1a\n" +
 	"\battempts\x18\x05 \x03(\x06R\battempts\x127\n" +
-	"\awaiting\x18\x06 \x03(\v2\x1d.keyprint.v1.KeystrokesRecordR\awaiting\"\xf0\x01\n" +
+	"\awaiting\x18\x06 \x03(\v2\x1d.keyprint.v1.KeystrokesRecordR\awaiting\x12\x1a\n" +
+	"\bexcerpts\x18\a \x01(\fR\bexcerpts\x12\x1e\n" +
+	"\vtyped_at_ms\x18\b \x01(\x03R\ttypedAtMs\x12\"\n" +
+	"\rchanged_at_ms\x18\t \x01(\x03R\vchangedAtMs\x12\x18\n" +
+	"\aactions\x18\n" +
+	" \x03(\x06R\aactions\"\xe2\x02\n" +
 	"\x05Draft\x12+\n" +
 	"\x06source\x18\x01 \x01(\v2\x13.keyprint.v1.SourceR\x06source\x12.\n" +
 	"\astrokes\x18\x02 \x01(\v2\x14.keyprint.v1.StrokesR\astrokes\x121\n" +
@@ -1518,7 +2724,12 @@ const file_state_proto_rawDesc = "" +
 	"\x06stream\x18\x04 \x01(\x06R\x06stream\x12\x1c\n" +
 	"\n" +
 	"used_at_ms\x18\x05 \x01(\x03R\busedAtMs\x12!\n" +
-	"\fannounced_ms\x18\x06 \x01(\x03R\vannouncedMs\"\xa9\x01\n" +
+	"\fannounced_ms\x18\x06 \x01(\x03R\vannouncedMs\x12\x16\n" +
+	"\x06client\x18\a \x01(\x06R\x06client\x12(\n" +
+	"\x04last\x18\b \x01(\v2\x14.keyprint.v1.StrokesR\x04last\x12\x16\n" +
+	"\x06filled\x18\t \x01(\bR\x06filled\x12\x16\n" +
+	"\x06pooled\x18\n" +
+	" \x01(\rR\x06pooled\"\xa9\x01\n" +
 	"\x06Stream\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x19\n" +
 	"\bnext_seq\x18\x02 \x01(\x04R\anextSeq\x12+\n" +
@@ -1527,14 +2738,15 @@ const file_state_proto_rawDesc = "" +
 	"used_at_ms\x18\x04 \x01(\x03R\busedAtMs\x1a)\n" +
 	"\x03Gap\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\x04R\x02to\"\xc8\x01\n" +
+	"\x02to\x18\x02 \x01(\x04R\x02to\"\xf0\x01\n" +
 	"\aProfile\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x123\n" +
 	"\ttemplates\x18\x02 \x03(\v2\x15.keyprint.v1.TemplateR\ttemplates\x126\n" +
 	"\n" +
 	"enrolments\x18\x03 \x03(\v2\x16.keyprint.v1.EnrolmentR\n" +
 	"enrolments\x126\n" +
-	"\aphrases\x18\x04 \x03(\v2\x1c.keyprint.v1.PhraseEnrolmentR\aphrases\"\x92\x02\n" +
+	"\aphrases\x18\x04 \x03(\v2\x1c.keyprint.v1.PhraseEnrolmentR\aphrases\x12&\n" +
+	"\x0fexempt_until_ms\x18\x05 \x01(\x03R\rexemptUntilMs\"\xcd\x02\n" +
 	"\bTemplate\x12+\n" +
 	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
@@ -1545,13 +2757,19 @@ const file_state_proto_rawDesc = "" +
 	"\x06rhythm\x18\a \x01(\v2\x13.keyprint.v1.RhythmR\x06rhythm\x12 \n" +
 	"\fadapts_at_ms\x18\b \x01(\x03R\n" +
 	"adaptsAtMs\x12\x14\n" +
-	"\x05doubt\x18\t \x01(\x02R\x05doubt\"\xc9\x01\n" +
+	"\x05doubt\x18\t \x01(\x02R\x05doubt\x12\x1e\n" +
+	"\n" +
+	"mechanical\x18\n" +
+	" \x01(\x02R\n" +
+	"mechanical\x12\x19\n" +
+	"\btrial_ms\x18\v \x01(\x03R\atrialMs\"\xe3\x01\n" +
 	"\tEnrolment\x12+\n" +
 	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x127\n" +
-	"\awindows\x18\x02 \x03(\v2\x1d.keyprint.v1.Enrolment.WindowR\awindows\x1aV\n" +
+	"\awindows\x18\x02 \x03(\v2\x1d.keyprint.v1.Enrolment.WindowR\awindows\x1ap\n" +
 	"\x06Window\x12.\n" +
 	"\astrokes\x18\x01 \x01(\v2\x14.keyprint.v1.StrokesR\astrokes\x12\x1c\n" +
-	"\tembedding\x18\x02 \x03(\x02R\tembedding\"\xdc\x01\n" +
+	"\tembedding\x18\x02 \x03(\x02R\tembedding\x12\x18\n" +
+	"\asession\x18\x03 \x01(\x06R\asession\"\xdc\x01\n" +
 	"\x0fPhraseEnrolment\x12+\n" +
 	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -1560,7 +2778,7 @@ const file_state_proto_rawDesc = "" +
 	"adaptsAtMs\x1a'\n" +
 	"\x06Sample\x12\x1d\n" +
 	"\n" +
-	"timings_ms\x18\x01 \x03(\x02R\ttimingsMs\"\xf6\x01\n" +
+	"timings_ms\x18\x01 \x03(\x02R\ttimingsMs\"\xf3\x02\n" +
 	"\fDeciderState\x12\x18\n" +
 	"\acounter\x18\x01 \x01(\x04R\acounter\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x125\n" +
@@ -1568,10 +2786,17 @@ const file_state_proto_rawDesc = "" +
 	"\bsessions\x18\x04 \x03(\v2\x14.keyprint.v1.SessionR\bsessions\x12-\n" +
 	"\aanswers\x18\x05 \x03(\v2\x13.keyprint.v1.AnswerR\aanswers\x12 \n" +
 	"\ferased_at_ms\x18\x06 \x01(\x03R\n" +
-	"erasedAtMs\"L\n" +
+	"erasedAtMs\x12\x1e\n" +
+	"\vtyped_at_ms\x18\a \x01(\x03R\ttypedAtMs\x121\n" +
+	"\texemption\x18\b \x01(\v2\x13.keyprint.v1.ActionR\texemption\x12(\n" +
+	"\x05carry\x18\t \x01(\v2\x12.keyprint.v1.CarryR\x05carry\"\x8e\x01\n" +
+	"\x05Carry\x12+\n" +
+	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x12\x1a\n" +
+	"\bevidence\x18\x02 \x01(\x02R\bevidence\x12<\n" +
+	"\fobservations\x18\x03 \x03(\v2\x18.keyprint.v1.ObservationR\fobservations\"L\n" +
 	"\x06Answer\x12\x18\n" +
 	"\asession\x18\x01 \x01(\tR\asession\x12(\n" +
-	"\x05score\x18\x02 \x01(\v2\x12.keyprint.v1.ScoreR\x05score\"\xc1\x03\n" +
+	"\x05score\x18\x02 \x01(\v2\x12.keyprint.v1.ScoreR\x05score\"\xe6\x05\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x04risk\x18\x02 \x01(\x0e2\x11.keyprint.v1.RiskR\x04risk\x12\x12\n" +
@@ -1588,21 +2813,86 @@ const file_state_proto_rawDesc = "" +
 	"\fobservations\x18\n" +
 	" \x03(\v2\x18.keyprint.v1.ObservationR\fobservations\x12.\n" +
 	"\afinding\x18\v \x01(\v2\x14.keyprint.v1.FindingR\afinding\x12+\n" +
-	"\x06device\x18\f \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\"d\n" +
+	"\x06device\x18\f \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x12\x12\n" +
+	"\x04sums\x18\r \x03(\x02R\x04sums\x12 \n" +
+	"\fopened_at_ms\x18\x0e \x01(\x03R\n" +
+	"openedAtMs\x12+\n" +
+	"\x06client\x18\x0f \x01(\v2\x13.keyprint.v1.ClientR\x06client\x12.\n" +
+	"\auntyped\x18\x10 \x01(\v2\x14.keyprint.v1.UntypedR\auntyped\x12(\n" +
+	"\x05chart\x18\x11 \x01(\v2\x12.keyprint.v1.ChartR\x05chart\x12\x1a\n" +
+	"\bfindings\x18\x12 \x01(\rR\bfindings\x12\x18\n" +
+	"\acarried\x18\x13 \x01(\bR\acarried\x12\x18\n" +
+	"\anoticed\x18\x14 \x01(\bR\anoticed\x12\x16\n" +
+	"\x06shadow\x18\x15 \x01(\bR\x06shadow\"\x82\x03\n" +
+	"\x05Chart\x12\x17\n" +
+	"\atime_ms\x18\x01 \x03(\x03R\x06timeMs\x12\x12\n" +
+	"\x04keys\x18\x02 \x03(\x04R\x04keys\x126\n" +
+	"\boutcomes\x18\x03 \x03(\x0e2\x1a.keyprint.v1.Score.OutcomeR\boutcomes\x12\x1a\n" +
+	"\bdistance\x18\x04 \x03(\x02R\bdistance\x12\x1a\n" +
+	"\bevidence\x18\x05 \x03(\x02R\bevidence\x12\x10\n" +
+	"\x03sum\x18\x06 \x03(\x02R\x03sum\x127\n" +
+	"\n" +
+	"thresholds\x18\a \x01(\v2\x17.keyprint.v1.ThresholdsR\n" +
+	"thresholds\x12+\n" +
+	"\x06rhythm\x18\b \x01(\v2\x13.keyprint.v1.RhythmR\x06rhythm\x126\n" +
+	"\fusual_rhythm\x18\t \x01(\v2\x13.keyprint.v1.RhythmR\vusualRhythm\x12\x14\n" +
+	"\x05model\x18\n" +
+	" \x01(\tR\x05model\x12\x16\n" +
+	"\x06policy\x18\v \x01(\tR\x06policy\"d\n" +
 	"\vObservation\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x04R\x04keys\x12(\n" +
-	"\x05score\x18\x03 \x01(\v2\x12.keyprint.v1.ScoreR\x05score\"\xea\x01\n" +
+	"\x05score\x18\x03 \x01(\v2\x12.keyprint.v1.ScoreR\x05score\"\x8d\x03\n" +
 	"\aFinding\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\tR\x03uid\x12 \n" +
 	"\fopened_at_ms\x18\x02 \x01(\x03R\n" +
 	"openedAtMs\x12\x16\n" +
 	"\x06alerts\x18\x03 \x01(\rR\x06alerts\x125\n" +
-	"\ahistory\x18\x04 \x03(\v2\x1b.keyprint.v1.Finding.ChangeR\ahistory\x1a\\\n" +
+	"\ahistory\x18\x04 \x03(\v2\x1b.keyprint.v1.Finding.ChangeR\ahistory\x12-\n" +
+	"\x04kind\x18\x05 \x01(\x0e2\x19.keyprint.v1.Finding.KindR\x04kind\x12\x1c\n" +
+	"\tconfirmed\x18\x06 \x01(\bR\tconfirmed\x12\x1a\n" +
+	"\benforced\x18\a \x01(\bR\benforced\x1a\\\n" +
 	"\x06Change\x12\x17\n" +
 	"\atime_ms\x18\x01 \x01(\x03R\x06timeMs\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x04R\x04keys\x12%\n" +
-	"\x04risk\x18\x03 \x01(\x0e2\x11.keyprint.v1.RiskR\x04risk*@\n" +
+	"\x04risk\x18\x03 \x01(\x0e2\x11.keyprint.v1.RiskR\x04risk\"8\n" +
+	"\x04Kind\x12\n" +
+	"\n" +
+	"\x06UNLIKE\x10\x00\x12\x12\n" +
+	"\x0eUNKNOWN_DEVICE\x10\x01\x12\x10\n" +
+	"\fNEW_KEYBOARD\x10\x02\"\x81\x02\n" +
+	"\n" +
+	"CaseRecord\x121\n" +
+	"\benvelope\x18\x01 \x01(\v2\x15.keyprint.v1.EnvelopeR\benvelope\x12'\n" +
+	"\x05cases\x18\x02 \x03(\v2\x11.keyprint.v1.CaseR\x05cases\x120\n" +
+	"\aerasure\x18\x05 \x01(\v2\x14.keyprint.v1.ErasureH\x00R\aerasure\x12-\n" +
+	"\x06action\x18\b \x01(\v2\x13.keyprint.v1.ActionH\x00R\x06action\x12-\n" +
+	"\x06expiry\x18\t \x01(\v2\x13.keyprint.v1.ExpiryH\x00R\x06expiryB\a\n" +
+	"\x05event\"\xdf\x02\n" +
+	"\x04Case\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12\x18\n" +
+	"\asession\x18\x02 \x01(\tR\asession\x12-\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x19.keyprint.v1.Finding.KindR\x04kind\x12%\n" +
+	"\x04risk\x18\x04 \x01(\x0e2\x11.keyprint.v1.RiskR\x04risk\x12 \n" +
+	"\fopened_at_ms\x18\x05 \x01(\x03R\n" +
+	"openedAtMs\x12\"\n" +
+	"\rchanged_at_ms\x18\x06 \x01(\x03R\vchangedAtMs\x12\x18\n" +
+	"\aclosure\x18\a \x01(\tR\aclosure\x12\x16\n" +
+	"\x06shadow\x18\b \x01(\bR\x06shadow\x12-\n" +
+	"\averdict\x18\t \x01(\v2\x13.keyprint.v1.ActionR\averdict\x12.\n" +
+	"\adossier\x18\n" +
+	" \x01(\v2\x14.keyprint.v1.DossierR\adossier\"f\n" +
+	"\aDossier\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\tR\x03uid\x12.\n" +
+	"\asession\x18\x02 \x01(\v2\x14.keyprint.v1.SessionR\asession\x12\x19\n" +
+	"\btrace_id\x18\x03 \x01(\fR\atraceId\"\xb4\x01\n" +
+	"\bCasebook\x12\x18\n" +
+	"\acounter\x18\x01 \x01(\x04R\acounter\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12'\n" +
+	"\x05cases\x18\x03 \x03(\v2\x11.keyprint.v1.CaseR\x05cases\x120\n" +
+	"\bdossiers\x18\x04 \x03(\v2\x14.keyprint.v1.DossierR\bdossiers\x12\x1f\n" +
+	"\vlast_action\x18\x05 \x01(\tR\n" +
+	"lastAction*@\n" +
 	"\x04Risk\x12\v\n" +
 	"\aUNKNOWN\x10\x00\x12\f\n" +
 	"\bLEARNING\x10\x01\x12\a\n" +
@@ -1623,76 +2913,126 @@ func file_state_proto_rawDescGZIP() []byte {
 	return file_state_proto_rawDescData
 }
 
-var file_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_state_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_state_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_state_proto_goTypes = []any{
 	(Risk)(0),                      // 0: keyprint.v1.Risk
-	(*StoredState)(nil),            // 1: keyprint.v1.StoredState
-	(*Deployment)(nil),             // 2: keyprint.v1.Deployment
-	(*EmbeddedRecord)(nil),         // 3: keyprint.v1.EmbeddedRecord
-	(*WindowerState)(nil),          // 4: keyprint.v1.WindowerState
-	(*Draft)(nil),                  // 5: keyprint.v1.Draft
-	(*Stream)(nil),                 // 6: keyprint.v1.Stream
-	(*Profile)(nil),                // 7: keyprint.v1.Profile
-	(*Template)(nil),               // 8: keyprint.v1.Template
-	(*Enrolment)(nil),              // 9: keyprint.v1.Enrolment
-	(*PhraseEnrolment)(nil),        // 10: keyprint.v1.PhraseEnrolment
-	(*DeciderState)(nil),           // 11: keyprint.v1.DeciderState
-	(*Answer)(nil),                 // 12: keyprint.v1.Answer
-	(*Session)(nil),                // 13: keyprint.v1.Session
-	(*Observation)(nil),            // 14: keyprint.v1.Observation
-	(*Finding)(nil),                // 15: keyprint.v1.Finding
-	nil,                            // 16: keyprint.v1.EmbeddedRecord.HeadersEntry
-	(*Stream_Gap)(nil),             // 17: keyprint.v1.Stream.Gap
-	(*Enrolment_Window)(nil),       // 18: keyprint.v1.Enrolment.Window
-	(*PhraseEnrolment_Sample)(nil), // 19: keyprint.v1.PhraseEnrolment.Sample
-	(*Finding_Change)(nil),         // 20: keyprint.v1.Finding.Change
-	(*KeystrokesRecord)(nil),       // 21: keyprint.v1.KeystrokesRecord
-	(*Source)(nil),                 // 22: keyprint.v1.Source
-	(*Strokes)(nil),                // 23: keyprint.v1.Strokes
-	(*Timeline)(nil),               // 24: keyprint.v1.Timeline
-	(Device)(0),                    // 25: keyprint.v1.Device
-	(*Rhythm)(nil),                 // 26: keyprint.v1.Rhythm
-	(*ProfileSummary)(nil),         // 27: keyprint.v1.ProfileSummary
-	(*Score)(nil),                  // 28: keyprint.v1.Score
-	(Score_Outcome)(0),             // 29: keyprint.v1.Score.Outcome
+	(Finding_Kind)(0),              // 1: keyprint.v1.Finding.Kind
+	(*StoredState)(nil),            // 2: keyprint.v1.StoredState
+	(*Snapshot)(nil),               // 3: keyprint.v1.Snapshot
+	(*BackupEntry)(nil),            // 4: keyprint.v1.BackupEntry
+	(*Deployment)(nil),             // 5: keyprint.v1.Deployment
+	(*EmbeddedRecord)(nil),         // 6: keyprint.v1.EmbeddedRecord
+	(*WindowerState)(nil),          // 7: keyprint.v1.WindowerState
+	(*Draft)(nil),                  // 8: keyprint.v1.Draft
+	(*Stream)(nil),                 // 9: keyprint.v1.Stream
+	(*Profile)(nil),                // 10: keyprint.v1.Profile
+	(*Template)(nil),               // 11: keyprint.v1.Template
+	(*Enrolment)(nil),              // 12: keyprint.v1.Enrolment
+	(*PhraseEnrolment)(nil),        // 13: keyprint.v1.PhraseEnrolment
+	(*DeciderState)(nil),           // 14: keyprint.v1.DeciderState
+	(*Carry)(nil),                  // 15: keyprint.v1.Carry
+	(*Answer)(nil),                 // 16: keyprint.v1.Answer
+	(*Session)(nil),                // 17: keyprint.v1.Session
+	(*Chart)(nil),                  // 18: keyprint.v1.Chart
+	(*Observation)(nil),            // 19: keyprint.v1.Observation
+	(*Finding)(nil),                // 20: keyprint.v1.Finding
+	(*CaseRecord)(nil),             // 21: keyprint.v1.CaseRecord
+	(*Case)(nil),                   // 22: keyprint.v1.Case
+	(*Dossier)(nil),                // 23: keyprint.v1.Dossier
+	(*Casebook)(nil),               // 24: keyprint.v1.Casebook
+	(*BackupEntry_User)(nil),       // 25: keyprint.v1.BackupEntry.User
+	(*BackupEntry_Audit)(nil),      // 26: keyprint.v1.BackupEntry.Audit
+	nil,                            // 27: keyprint.v1.BackupEntry.User.StatesEntry
+	nil,                            // 28: keyprint.v1.EmbeddedRecord.HeadersEntry
+	(*Stream_Gap)(nil),             // 29: keyprint.v1.Stream.Gap
+	(*Enrolment_Window)(nil),       // 30: keyprint.v1.Enrolment.Window
+	(*PhraseEnrolment_Sample)(nil), // 31: keyprint.v1.PhraseEnrolment.Sample
+	(*Finding_Change)(nil),         // 32: keyprint.v1.Finding.Change
+	(*KeystrokesRecord)(nil),       // 33: keyprint.v1.KeystrokesRecord
+	(*Source)(nil),                 // 34: keyprint.v1.Source
+	(*Strokes)(nil),                // 35: keyprint.v1.Strokes
+	(*Timeline)(nil),               // 36: keyprint.v1.Timeline
+	(Device)(0),                    // 37: keyprint.v1.Device
+	(*Rhythm)(nil),                 // 38: keyprint.v1.Rhythm
+	(*ProfileSummary)(nil),         // 39: keyprint.v1.ProfileSummary
+	(*Action)(nil),                 // 40: keyprint.v1.Action
+	(*Score)(nil),                  // 41: keyprint.v1.Score
+	(Score_Outcome)(0),             // 42: keyprint.v1.Score.Outcome
+	(*Client)(nil),                 // 43: keyprint.v1.Client
+	(*Untyped)(nil),                // 44: keyprint.v1.Untyped
+	(*Thresholds)(nil),             // 45: keyprint.v1.Thresholds
+	(*Envelope)(nil),               // 46: keyprint.v1.Envelope
+	(*Erasure)(nil),                // 47: keyprint.v1.Erasure
+	(*Expiry)(nil),                 // 48: keyprint.v1.Expiry
 }
 var file_state_proto_depIdxs = []int32{
-	16, // 0: keyprint.v1.EmbeddedRecord.headers:type_name -> keyprint.v1.EmbeddedRecord.HeadersEntry
-	5,  // 1: keyprint.v1.WindowerState.drafts:type_name -> keyprint.v1.Draft
-	6,  // 2: keyprint.v1.WindowerState.streams:type_name -> keyprint.v1.Stream
-	21, // 3: keyprint.v1.WindowerState.waiting:type_name -> keyprint.v1.KeystrokesRecord
-	22, // 4: keyprint.v1.Draft.source:type_name -> keyprint.v1.Source
-	23, // 5: keyprint.v1.Draft.strokes:type_name -> keyprint.v1.Strokes
-	24, // 6: keyprint.v1.Draft.timeline:type_name -> keyprint.v1.Timeline
-	17, // 7: keyprint.v1.Stream.gaps:type_name -> keyprint.v1.Stream.Gap
-	8,  // 8: keyprint.v1.Profile.templates:type_name -> keyprint.v1.Template
-	9,  // 9: keyprint.v1.Profile.enrolments:type_name -> keyprint.v1.Enrolment
-	10, // 10: keyprint.v1.Profile.phrases:type_name -> keyprint.v1.PhraseEnrolment
-	25, // 11: keyprint.v1.Template.device:type_name -> keyprint.v1.Device
-	26, // 12: keyprint.v1.Template.rhythm:type_name -> keyprint.v1.Rhythm
-	25, // 13: keyprint.v1.Enrolment.device:type_name -> keyprint.v1.Device
-	18, // 14: keyprint.v1.Enrolment.windows:type_name -> keyprint.v1.Enrolment.Window
-	25, // 15: keyprint.v1.PhraseEnrolment.device:type_name -> keyprint.v1.Device
-	19, // 16: keyprint.v1.PhraseEnrolment.samples:type_name -> keyprint.v1.PhraseEnrolment.Sample
-	27, // 17: keyprint.v1.DeciderState.profile:type_name -> keyprint.v1.ProfileSummary
-	13, // 18: keyprint.v1.DeciderState.sessions:type_name -> keyprint.v1.Session
-	12, // 19: keyprint.v1.DeciderState.answers:type_name -> keyprint.v1.Answer
-	28, // 20: keyprint.v1.Answer.score:type_name -> keyprint.v1.Score
-	0,  // 21: keyprint.v1.Session.risk:type_name -> keyprint.v1.Risk
-	29, // 22: keyprint.v1.Session.outcome:type_name -> keyprint.v1.Score.Outcome
-	14, // 23: keyprint.v1.Session.observations:type_name -> keyprint.v1.Observation
-	15, // 24: keyprint.v1.Session.finding:type_name -> keyprint.v1.Finding
-	25, // 25: keyprint.v1.Session.device:type_name -> keyprint.v1.Device
-	28, // 26: keyprint.v1.Observation.score:type_name -> keyprint.v1.Score
-	20, // 27: keyprint.v1.Finding.history:type_name -> keyprint.v1.Finding.Change
-	23, // 28: keyprint.v1.Enrolment.Window.strokes:type_name -> keyprint.v1.Strokes
-	0,  // 29: keyprint.v1.Finding.Change.risk:type_name -> keyprint.v1.Risk
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	2,  // 0: keyprint.v1.Snapshot.before:type_name -> keyprint.v1.StoredState
+	5,  // 1: keyprint.v1.BackupEntry.deployment:type_name -> keyprint.v1.Deployment
+	25, // 2: keyprint.v1.BackupEntry.user:type_name -> keyprint.v1.BackupEntry.User
+	26, // 3: keyprint.v1.BackupEntry.audit:type_name -> keyprint.v1.BackupEntry.Audit
+	28, // 4: keyprint.v1.EmbeddedRecord.headers:type_name -> keyprint.v1.EmbeddedRecord.HeadersEntry
+	8,  // 5: keyprint.v1.WindowerState.drafts:type_name -> keyprint.v1.Draft
+	9,  // 6: keyprint.v1.WindowerState.streams:type_name -> keyprint.v1.Stream
+	33, // 7: keyprint.v1.WindowerState.waiting:type_name -> keyprint.v1.KeystrokesRecord
+	34, // 8: keyprint.v1.Draft.source:type_name -> keyprint.v1.Source
+	35, // 9: keyprint.v1.Draft.strokes:type_name -> keyprint.v1.Strokes
+	36, // 10: keyprint.v1.Draft.timeline:type_name -> keyprint.v1.Timeline
+	35, // 11: keyprint.v1.Draft.last:type_name -> keyprint.v1.Strokes
+	29, // 12: keyprint.v1.Stream.gaps:type_name -> keyprint.v1.Stream.Gap
+	11, // 13: keyprint.v1.Profile.templates:type_name -> keyprint.v1.Template
+	12, // 14: keyprint.v1.Profile.enrolments:type_name -> keyprint.v1.Enrolment
+	13, // 15: keyprint.v1.Profile.phrases:type_name -> keyprint.v1.PhraseEnrolment
+	37, // 16: keyprint.v1.Template.device:type_name -> keyprint.v1.Device
+	38, // 17: keyprint.v1.Template.rhythm:type_name -> keyprint.v1.Rhythm
+	37, // 18: keyprint.v1.Enrolment.device:type_name -> keyprint.v1.Device
+	30, // 19: keyprint.v1.Enrolment.windows:type_name -> keyprint.v1.Enrolment.Window
+	37, // 20: keyprint.v1.PhraseEnrolment.device:type_name -> keyprint.v1.Device
+	31, // 21: keyprint.v1.PhraseEnrolment.samples:type_name -> keyprint.v1.PhraseEnrolment.Sample
+	39, // 22: keyprint.v1.DeciderState.profile:type_name -> keyprint.v1.ProfileSummary
+	17, // 23: keyprint.v1.DeciderState.sessions:type_name -> keyprint.v1.Session
+	16, // 24: keyprint.v1.DeciderState.answers:type_name -> keyprint.v1.Answer
+	40, // 25: keyprint.v1.DeciderState.exemption:type_name -> keyprint.v1.Action
+	15, // 26: keyprint.v1.DeciderState.carry:type_name -> keyprint.v1.Carry
+	37, // 27: keyprint.v1.Carry.device:type_name -> keyprint.v1.Device
+	19, // 28: keyprint.v1.Carry.observations:type_name -> keyprint.v1.Observation
+	41, // 29: keyprint.v1.Answer.score:type_name -> keyprint.v1.Score
+	0,  // 30: keyprint.v1.Session.risk:type_name -> keyprint.v1.Risk
+	42, // 31: keyprint.v1.Session.outcome:type_name -> keyprint.v1.Score.Outcome
+	19, // 32: keyprint.v1.Session.observations:type_name -> keyprint.v1.Observation
+	20, // 33: keyprint.v1.Session.finding:type_name -> keyprint.v1.Finding
+	37, // 34: keyprint.v1.Session.device:type_name -> keyprint.v1.Device
+	43, // 35: keyprint.v1.Session.client:type_name -> keyprint.v1.Client
+	44, // 36: keyprint.v1.Session.untyped:type_name -> keyprint.v1.Untyped
+	18, // 37: keyprint.v1.Session.chart:type_name -> keyprint.v1.Chart
+	42, // 38: keyprint.v1.Chart.outcomes:type_name -> keyprint.v1.Score.Outcome
+	45, // 39: keyprint.v1.Chart.thresholds:type_name -> keyprint.v1.Thresholds
+	38, // 40: keyprint.v1.Chart.rhythm:type_name -> keyprint.v1.Rhythm
+	38, // 41: keyprint.v1.Chart.usual_rhythm:type_name -> keyprint.v1.Rhythm
+	41, // 42: keyprint.v1.Observation.score:type_name -> keyprint.v1.Score
+	32, // 43: keyprint.v1.Finding.history:type_name -> keyprint.v1.Finding.Change
+	1,  // 44: keyprint.v1.Finding.kind:type_name -> keyprint.v1.Finding.Kind
+	46, // 45: keyprint.v1.CaseRecord.envelope:type_name -> keyprint.v1.Envelope
+	22, // 46: keyprint.v1.CaseRecord.cases:type_name -> keyprint.v1.Case
+	47, // 47: keyprint.v1.CaseRecord.erasure:type_name -> keyprint.v1.Erasure
+	40, // 48: keyprint.v1.CaseRecord.action:type_name -> keyprint.v1.Action
+	48, // 49: keyprint.v1.CaseRecord.expiry:type_name -> keyprint.v1.Expiry
+	1,  // 50: keyprint.v1.Case.kind:type_name -> keyprint.v1.Finding.Kind
+	0,  // 51: keyprint.v1.Case.risk:type_name -> keyprint.v1.Risk
+	40, // 52: keyprint.v1.Case.verdict:type_name -> keyprint.v1.Action
+	23, // 53: keyprint.v1.Case.dossier:type_name -> keyprint.v1.Dossier
+	17, // 54: keyprint.v1.Dossier.session:type_name -> keyprint.v1.Session
+	22, // 55: keyprint.v1.Casebook.cases:type_name -> keyprint.v1.Case
+	23, // 56: keyprint.v1.Casebook.dossiers:type_name -> keyprint.v1.Dossier
+	27, // 57: keyprint.v1.BackupEntry.User.states:type_name -> keyprint.v1.BackupEntry.User.StatesEntry
+	2,  // 58: keyprint.v1.BackupEntry.User.StatesEntry.value:type_name -> keyprint.v1.StoredState
+	35, // 59: keyprint.v1.Enrolment.Window.strokes:type_name -> keyprint.v1.Strokes
+	0,  // 60: keyprint.v1.Finding.Change.risk:type_name -> keyprint.v1.Risk
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_state_proto_init() }
@@ -1702,14 +3042,25 @@ func file_state_proto_init() {
 	}
 	file_topics_proto_init()
 	file_typing_proto_init()
-	file_state_proto_msgTypes[2].OneofWrappers = []any{}
+	file_state_proto_msgTypes[2].OneofWrappers = []any{
+		(*BackupEntry_Deployment)(nil),
+		(*BackupEntry_User_)(nil),
+		(*BackupEntry_Audit_)(nil),
+		(*BackupEntry_End)(nil),
+	}
+	file_state_proto_msgTypes[4].OneofWrappers = []any{}
+	file_state_proto_msgTypes[19].OneofWrappers = []any{
+		(*CaseRecord_Erasure)(nil),
+		(*CaseRecord_Action)(nil),
+		(*CaseRecord_Expiry)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_state_proto_rawDesc), len(file_state_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   20,
+			NumEnums:      2,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

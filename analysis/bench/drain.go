@@ -3,12 +3,14 @@ package bench
 import (
 	"context"
 	"errors"
+	"net/http"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 
 	"keyprint/shared/bus"
 	"keyprint/shared/stage"
+	"keyprint/shared/telemetry"
 )
 
 // backlogPerSecond of the period is how many windows a drain is given.
@@ -23,7 +25,11 @@ func (r *run) drain(ctx context.Context) error {
 			err = errors.Join(err, g.eachChunk(r.Sessions, func(partition int, users []string) error {
 				records := make([]bus.Record, len(users))
 				for i, user := range users {
-					records[i] = stage.Encode(g.record(user, window, 0))
+					// Each as if from a request, so that the usual share of them is traced.
+					ctx, end := telemetry.BeginRequest(ctx, http.MethodPost, "bench")
+					records[i] = stage.Encode(g.record(ctx, user, window, 0))
+					records[i].Headers = telemetry.Traced{Context: ctx}.Inject(nil)
+					end(http.StatusAccepted)
 				}
 				_, err := g.Publish(ctx, bus.Partition{Topic: bus.Keystrokes, Number: partition}, records)
 				return err
@@ -35,9 +41,7 @@ func (r *run) drain(ctx context.Context) error {
 		debug.FreeOSMemory()
 		start, peakBytes := time.Now(), uint64(0)
 		memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-		if err := g.start(ctx); err != nil {
-			return err
-		}
+		g.start(ctx)
 		err = g.await(ctx, turns*r.Sessions, func() {
 			metrics.Read(memory)
 			peakBytes = max(peakBytes, memory[0].Value.Uint64()-memory[1].Value.Uint64())

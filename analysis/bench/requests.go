@@ -144,9 +144,10 @@ func (r *run) ingest(ctx context.Context) error {
 func (r *run) delay(ctx context.Context) error {
 	return r.withRig(ctx, func(ctx context.Context, g *rig) error {
 		l, err := g.newLoad(len(g.typing[0].Keys))
-		if err := errors.Join(err, g.enrol(ctx, loadUsers), g.start(ctx)); err != nil {
+		if err := errors.Join(err, g.enrol(ctx, loadUsers)); err != nil {
 			return err
 		}
+		g.start(ctx)
 		total := 0
 		offer := func(period time.Duration, perSecond float64) (decidedPerSecond float64, err error) {
 			start := time.Now()
@@ -187,7 +188,8 @@ func (r *run) phrase(ctx context.Context) error {
 	return r.withRig(ctx, func(ctx context.Context, g *rig) error {
 		client, typist := &send.Client{URL: g.web.URL, Authority: g.authority, BatchKeys: 1}, simulate.NewTypist(1)
 		var delays []time.Duration
-		err := g.start(ctx)
+		var err error
+		g.start(ctx)
 		for i := 0; i < enrolling+timed && err == nil; i++ {
 			attempt, start := &datasets.Attempt{Phrase: "login", ID: strconv.Itoa(i), Keys: typist.Phrase(i < enrolling)}, time.Now()
 			err = client.Session(ctx, &datasets.Session{User: g.user(0), ID: g.user(0), Attempts: []*datasets.Attempt{attempt}})

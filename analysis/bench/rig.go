@@ -17,15 +17,16 @@ import (
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/simulate"
 	"keyprint/schemas"
-	"keyprint/services/decider"
+	"keyprint/services/casebook"
 	"keyprint/services/ingest"
-	"keyprint/services/scorer"
 	"keyprint/services/windower"
 	"keyprint/shared/auth"
 	"keyprint/shared/backend"
 	"keyprint/shared/bus"
+	"keyprint/shared/desk"
 	"keyprint/shared/keystroke"
 	"keyprint/shared/store"
+	"keyprint/shared/telemetry"
 )
 
 // rig is a pipeline that tells when the decider has saved a decision.
@@ -62,7 +63,7 @@ func (r *run) withRig(ctx context.Context, use func(context.Context, *rig) error
 		Backend: opened, run: r, prefix: "simulated-" + rand.Text()[:6] + "-", authority: auth.NewAuthority([]byte(rand.Text() + rand.Text())),
 		typing: (&datasets.Session{Keys: simulate.NewTypist(1).Type(5000, false)}).Requests(keystroke.WindowKeys), decidedAt: map[string][]time.Time{},
 	}
-	g.web = httptest.NewServer(ingest.New(opened, opened, g.authority, keystroke.Classes).Handler())
+	g.web = httptest.NewServer(ingest.New(desk.New(opened, opened), g.authority, ingest.Settings{}).Handler())
 	ctx, stop := context.WithCancel(ctx)
 	g.stages, ctx = errgroup.WithContext(ctx)
 	err = use(ctx, g)
@@ -73,10 +74,10 @@ func (r *run) withRig(ctx context.Context, use func(context.Context, *rig) error
 
 func (g *rig) user(number int) string { return fmt.Sprint(g.prefix, number) }
 
-func (g *rig) record(user string, window int, vouchedAtMS int64) *schemas.KeystrokesRecord {
+func (g *rig) record(ctx context.Context, user string, window int, vouchedAtMS int64) *schemas.KeystrokesRecord {
 	keys := datasets.Bare(g.typing[window%len(g.typing)].Keys)
 	return &schemas.KeystrokesRecord{
-		Envelope: &schemas.Envelope{Version: schemas.Version, User: user, TimeMs: time.Now().UnixMilli()},
+		Envelope: &schemas.Envelope{Version: schemas.Version, User: user, TimeMs: time.Now().UnixMilli(), TraceId: telemetry.TraceID(ctx)},
 		Source:   &schemas.Source{Session: user, VouchedAtMs: vouchedAtMS},
 		Event:    &schemas.KeystrokesRecord_Batch{Batch: keystroke.NewBatch("page", uint64(window), keys, keystroke.Classes)},
 	}
@@ -100,16 +101,12 @@ func (g *rig) eachChunk(users int, visit func(partition int, users []string) err
 
 // enrol stores one profile under many names, which is much quicker than typing them all in.
 func (g *rig) enrol(ctx context.Context, users int) error {
-	scoring, err := scorer.New(g.Model, g.Policy)
-	if err != nil {
-		return err
-	}
 	profile, cutting := &schemas.Profile{}, &schemas.WindowerState{}
 	for window := range 5 {
-		scoring.Apply(profile, windower.Stage.Apply(cutting, g.record("", window, 1))...)
+		g.Scorer.Apply(profile, windower.Stage.Apply(cutting, g.record(ctx, "", window, 1))...)
 	}
 	profile.Counter = 0
-	cached, archive := scoring.Split(profile)
+	cached, archive := g.Scorer.Split(profile)
 	state, archived := schemas.Encode(cached), schemas.Encode(archive)
 	return g.eachChunk(users, func(partition int, users []string) error {
 		shard, err := g.Backend.Open(ctx, store.Scorer, partition)
@@ -124,15 +121,10 @@ func (g *rig) enrol(ctx context.Context, users int) error {
 	})
 }
 
-func (g *rig) start(ctx context.Context) error {
-	scoring, err := scorer.New(g.Model, g.Policy)
-	if err != nil {
-		return err
-	}
-	for _, run := range []func(context.Context, bus.Bus, store.Store) error{windower.Stage.Run, scoring.Run, decider.Stage.Run} {
+func (g *rig) start(ctx context.Context) {
+	for _, run := range []func(context.Context, bus.Bus, store.Store) error{windower.Stage.Run, g.Scorer.Run, g.Decider.Run, casebook.Stage.Run} {
 		g.stages.Go(func() error { return run(ctx, g.Backend, g) })
 	}
-	return nil
 }
 
 // discardBacklog keeps what was sent from falling to the next rig on the same Kafka.

@@ -22,11 +22,11 @@ func regress(groups []trials, names []string) (map[string]float64, error) {
 	const rounds, ridge = 12, 1e-5
 	var examples []example
 	for _, group := range groups {
-		intruders := make([]trial, len(group.takeovers))
+		intruding := make([]trial, len(group.takeovers))
 		for i, takeover := range group.takeovers {
-			intruders[i] = takeover[leadWindows:]
+			intruding[i] = takeover[leadWindows:]
 		}
-		examples = slices.Concat(examples, label(group.genuine, 0, names), label(intruders, 1, names))
+		examples = slices.Concat(examples, label(group.genuine, 0, names), label(intruding, 1, names))
 	}
 	weights := mat.NewVecDense(len(names), nil)
 	for range rounds {

@@ -20,8 +20,9 @@ func (c *collector) readAalto(table *Table, header Header) error {
 		key.Press, key.Release = table.Number(header, columns[2]), table.Number(header, columns[3])
 		key.Identity = parseKeyCode(row[columns[4]])
 		units.observe(table, key.Press, key.Release)
-		session := c.session(row[columns[0]], row[columns[1]])
-		session.Keys, session.byTime = append(session.Keys, key), true
+		session := c.named(table, row[columns[0]], row[columns[1]])
+		session.byTime = true
+		c.add(table, session, key)
 	}
 	return cmp.Or(table.Err(), units.check(table))
 }

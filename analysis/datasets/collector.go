@@ -3,22 +3,23 @@ package datasets
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"keyprint/schemas"
 )
 
-// collector gathers rows into sessions, which may span files and interleave.
+// collector reads each table by its format.
 type collector struct {
-	Corpus
-	byName map[[2]string]*Session
-	last   *Session
-	// attempts are by user, session, phrase and attempt.
-	attempts map[[4]string]*Attempt
+	*Builder
+	// logs are the sessions whose keys are still downs and ups, with the table that each began in.
+	logs map[*Session]*Table
+	// sections has the participant of each test section of Aalto's mobile corpus.
+	sections map[string]string
 }
 
 func (c *collector) readTable(table *Table) error {
+	if read := c.mobileReader(table); read != nil {
+		return read(table)
+	}
 	header, err := table.FindHeader("press_ms", "press_time", "direction")
 	switch {
 	case err != nil:
@@ -32,57 +33,22 @@ func (c *collector) readTable(table *Table) error {
 	}
 }
 
-func (c *collector) session(user, id string) *Session {
-	if c.last != nil && c.last.User == user && c.last.ID == id {
-		return c.last
+// named is Builder.Session for the current row, whose names it checks.
+func (c *collector) named(table *Table, user, id string) *Session {
+	last := c.last
+	session := c.Session(user, id)
+	if session != last {
+		if err := cmp.Or(schemas.CheckName("user", user), schemas.CheckName("session", id)); err != nil {
+			table.Fail("%v", err)
+		}
 	}
-	if c.last = c.byName[[2]string{user, id}]; c.last == nil {
-		// Cloned, or each name would keep its whole line alive.
-		c.last = &Session{User: strings.Clone(user), ID: strings.Clone(id)}
-		c.byName[[2]string{c.last.User, c.last.ID}] = c.last
-		c.Sessions = append(c.Sessions, c.last)
-	}
-	return c.last
+	return session
 }
 
-func (c *collector) addToAttempt(session *Session, phrase, id string, key Key) error {
-	if err := cmp.Or(schemas.CheckName("phrase", phrase), schemas.CheckName("attempt", id)); err != nil {
-		return err
+func (c *collector) add(table *Table, session *Session, key Key) {
+	if err := c.Add(session, key); err != nil {
+		table.Fail("%v", err)
 	}
-	name := [4]string{session.User, session.ID, phrase, id}
-	if c.attempts[name] == nil {
-		c.attempts[name] = &Attempt{Phrase: phrase, ID: id}
-		session.Attempts = append(session.Attempts, c.attempts[name])
-	}
-	c.attempts[name].Keys = append(c.attempts[name].Keys, key)
-	return nil
-}
-
-func byPress(a, b Key) int { return cmp.Compare(a.Press, b.Press) }
-
-func (c *collector) finish() (*Corpus, error) {
-	slots := map[string][]int{}
-	for i, session := range c.Sessions {
-		slices.SortStableFunc(session.Keys, byPress)
-		for _, attempt := range session.Attempts {
-			slices.SortStableFunc(attempt.Keys, byPress)
-		}
-		slices.SortStableFunc(session.Attempts, func(a, b *Attempt) int { return byPress(a.Keys[0], b.Keys[0]) })
-		if session.byTime {
-			slots[session.User] = append(slots[session.User], i)
-		}
-	}
-	for _, positions := range slots {
-		sessions := make([]*Session, len(positions))
-		for i, position := range positions {
-			sessions[i] = c.Sessions[position]
-		}
-		slices.SortStableFunc(sessions, func(a, b *Session) int { return byPress(a.Keys[0], b.Keys[0]) })
-		for i, position := range positions {
-			c.Sessions[position] = sessions[i]
-		}
-	}
-	return &c.Corpus, nil
 }
 
 // timeUnits watches a file's times for units or rounding that would silently ruin every feature.

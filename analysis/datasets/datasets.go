@@ -2,7 +2,11 @@
 package datasets
 
 import (
+	"cmp"
 	"errors"
+	"math"
+	"os"
+	"slices"
 	"strings"
 
 	"keyprint/schemas"
@@ -24,12 +28,15 @@ type Attempt struct {
 	Keys       []Key
 }
 
-// Session is one user's keys on one clock, in the order pressed.
+// Session is one user's keys on one clock, in the order pressed. In a corpus from Open, only Load has them all.
 type Session struct {
 	User, ID string
 	Keys     []Key
 	// Attempts are in the order begun. Their keys are not among Keys.
 	Attempts []*Attempt
+	spilled  []run
+	count    int
+	firstMS  float64
 	// byTime marks formats whose sessions are ordered by their times, not by their rows.
 	byTime bool
 }
@@ -46,31 +53,70 @@ type Corpus struct {
 	Sessions []*Session
 	// Skipped counts rows that hold no usable key, such as a release without its press.
 	Skipped int
+	// MostlyUnknown says that most keys have no class, as when a file holds characters and not codes.
+	MostlyUnknown bool
+	spill         *os.File
 }
 
-// Read reads files, folders and archives; "-" is standard input.
+// Open reads files, folders and archives; "-" is standard input. What does not fit in a bounded
+// amount of memory waits in a temporary file until Close.
+func Open(paths ...string) (*Corpus, error) {
+	collected := collector{Builder: NewBuilder(), logs: map[*Session]*Table{}, sections: map[string]string{}}
+	err := Tables(paths, collected.readTable)
+	if err == nil {
+		err = cmp.Or(collected.pairEvents(), collected.nameSections())
+	}
+	if err == nil && len(collected.Sessions) == 0 {
+		err = errors.New(strings.Join(paths, ", ") + ": no keystrokes found")
+	}
+	if err != nil {
+		return nil, errors.Join(err, collected.Close())
+	}
+	return collected.Finish(), nil
+}
+
+// Read is Open with every key in memory.
 func Read(paths ...string) (*Corpus, error) {
-	collected := collector{byName: map[[2]string]*Session{}, attempts: map[[4]string]*Attempt{}}
-	if err := Tables(paths, collected.readTable); err != nil {
+	corpus, err := Open(paths...)
+	if err != nil {
 		return nil, err
 	}
-	if len(collected.Sessions) == 0 {
-		return nil, errors.New(strings.Join(paths, ", ") + ": no keystrokes found")
-	}
-	return collected.finish()
+	defer corpus.Close()
+	return corpus.Sample(math.MaxInt, 0, math.MaxInt)
 }
 
-// MostlyUnknown reports whether most keys have no class, as when a file holds characters and not codes.
-func (c *Corpus) MostlyUnknown() bool {
-	balance := 0
-	for _, session := range c.Sessions {
-		for _, key := range session.Keys {
-			if balance--; key.Class == keystroke.Other {
-				balance += 2
-			}
+// Sample loads the people who have leastKeys, or so many of them evenly spread, each as far as the
+// session that takes them to mostKeys.
+func (c *Corpus) Sample(people, leastKeys, mostKeys int) (*Corpus, error) {
+	all := slices.DeleteFunc(c.People(), func(person Person) bool {
+		keys := 0
+		for _, session := range person.Sessions {
+			keys += max(session.count, len(session.Keys))
+		}
+		return keys < leastKeys
+	})
+	chosen := map[*Session]bool{}
+	for i := range min(people, len(all)) {
+		keys := 0
+		for _, session := range all[i*len(all)/min(people, len(all))].Sessions {
+			chosen[session], keys = keys < mostKeys, keys+session.count
 		}
 	}
-	return balance > 0
+	sample := &Corpus{Skipped: c.Skipped, MostlyUnknown: c.MostlyUnknown}
+	for _, session := range c.Sessions {
+		if !chosen[session] {
+			continue
+		}
+		loaded, err := c.Load(session)
+		if err != nil {
+			return nil, err
+		}
+		if len(loaded.Keys) > mostKeys {
+			loaded.Keys = slices.Clone(loaded.Keys[:mostKeys])
+		}
+		sample.Sessions = append(sample.Sessions, loaded)
+	}
+	return sample, nil
 }
 
 // People groups the sessions by user, in order of first appearance.

@@ -23,13 +23,7 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 	phrase, attempt := header.Column("phrase"), header.Column("attempt")
 	var units timeUnits
 	for row := range table.Rows(header) {
-		user, id, last := table.Cell(columns[0]), table.Cell(columns[1]), c.last
-		session := c.session(user, id)
-		if session != last {
-			if err := cmp.Or(schemas.CheckName("user", user), schemas.CheckName("session", id)); err != nil {
-				return table.Errorf("%v", err)
-			}
-		}
+		session := c.named(table, table.Cell(columns[0]), table.Cell(columns[1]))
 		key := Key{Vouched: parseEnrol(table, enrol), Device: parseDevice(table, device)}
 		key.Press, key.Release = table.Number(header, columns[2]), table.Number(header, columns[3])
 		if len(row) <= max(name, number) && len(row) < len(header)-1 {
@@ -42,7 +36,7 @@ func (c *collector) readKeystrokeFile(table *Table, header Header) error {
 		}
 		units.observe(table, key.Press, key.Release)
 		if table.Cell(phrase) == "" {
-			session.Keys = append(session.Keys, key)
+			c.add(table, session, key)
 		} else if err := c.addToAttempt(session, table.Cell(phrase), table.Cell(attempt), key); err != nil {
 			return table.Errorf("%v", err)
 		}

@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 
+	"keyprint/analysis/progress"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -22,6 +24,8 @@ const (
 	maxLineBytes = 1 << 20
 	// maxTitleLines is how far down the header may be.
 	maxTitleLines = 20
+	separators    = ",\t;|"
+	rowsPerReport = 1 << 12
 )
 
 // Table is delimited text as people save it: any of four separators, a byte-order mark, a title
@@ -35,6 +39,8 @@ type Table struct {
 	separator string
 	cells     []string
 	err       error
+	// peeked says that the scanner's line has yet to be read.
+	peeked bool
 }
 
 // Header lists a table's column names as written.
@@ -70,6 +76,26 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	return advance, line, err
 }
 
+// StartsWithNumber reports whether the first row begins with a whole number, and so is no header.
+// It takes the separator from that row, and leaves the row to be read.
+func (t *Table) StartsWithNumber() bool {
+	for t.scan() {
+		line := strings.TrimSpace(t.lines.Text())
+		if strings.Trim(line, separators) == "" {
+			continue
+		}
+		t.peeked = true
+		end := strings.IndexAny(line, separators)
+		if end < 0 {
+			return false
+		}
+		_, isNumber := parseWhole(strings.Trim(line[:end], `" `))
+		t.separator = line[end : end+1]
+		return isNumber
+	}
+	return false
+}
+
 // FindHeader reads up to the first line that has one of the telling columns.
 func (t *Table) FindHeader(telling ...string) (Header, error) {
 	return t.FindHeaderFunc("a column "+telling[0], func(header Header) bool { return slices.ContainsFunc(telling, header.Has) })
@@ -80,7 +106,7 @@ func (t *Table) FindHeaderFunc(wanted string, isHeader func(Header) bool) (Heade
 	for t.line < maxTitleLines && t.scan() {
 		var widest Header
 		var separator string
-		for _, t.separator = range []string{",", "\t", ";", "|"} {
+		for _, t.separator = range strings.Split(separators, "") {
 			if t.split(t.lines.Text()) == nil && len(t.cells) > len(widest) && isHeader(t.cells) {
 				widest, separator = slices.Clone(t.cells), t.separator
 			}
@@ -194,12 +220,21 @@ func (t *Table) Fail(format string, arguments ...any) {
 func (t *Table) Err() error { return t.err }
 
 func (t *Table) scan() bool {
-	t.line++
+	if t.peeked {
+		t.peeked = false
+		return true
+	}
+	if t.line++; t.line%rowsPerReport == 0 {
+		progress.Add(rowsPerReport)
+	}
 	more := t.lines.Scan()
 	if err := t.lines.Err(); errors.Is(err, bufio.ErrTooLong) {
 		t.Fail("the line is over the limit of 1 MiB")
 	} else if err != nil {
 		t.Fail("%v", err)
+	}
+	if !more {
+		progress.Add(t.line % rowsPerReport)
 	}
 	return more && t.err == nil
 }

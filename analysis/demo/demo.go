@@ -31,13 +31,14 @@ func Run(ctx context.Context, url string, authority *auth.Authority) error {
 		return err
 	}
 	slog.Info("demo: three simulated typists enrol and get to work; a simulated stranger will take over simulated-1")
+	today := uint64(time.Now().UnixNano())
 	group, ctx := errgroup.WithContext(ctx)
 	for number := 1; number <= typists; number++ {
-		owner, user := simulate.NewTypist(number), fmt.Sprint("simulated-", number)
+		owner, user := simulate.NewTypist(number).OnAnotherDay(today), fmt.Sprint("simulated-", number)
 		enrolment := &datasets.Session{User: user, ID: fmt.Sprint(user, "-enrolment-", time.Now().UnixMilli()), Keys: owner.Type(1000, true)}
 		work := &datasets.Session{User: user, ID: fmt.Sprint(user, "-work-", time.Now().UnixMilli()), Keys: owner.Type(800, false)}
 		if number == victim {
-			work.Keys = datasets.Join(work.Keys[:300], simulate.NewTypist(0).Type(500, false))
+			work.Keys = datasets.Join(work.Keys[:300], simulate.NewTypist(0).OnAnotherDay(today).Type(500, false))
 		}
 		group.Go(func() error {
 			if err := client.Session(ctx, enrolment); err != nil {

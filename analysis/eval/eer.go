@@ -15,19 +15,22 @@ func newScores(genuine, impostor []float64) *Scores {
 	return &Scores{genuine, impostor}
 }
 
+// Rates are those of accepting what lies below a threshold, in percent.
+func Rates(people []*Scores, threshold float64) (falseAccepts, falseRejects float64) {
+	var accepts, rejects share
+	for _, person := range people {
+		accepts.of += float64(sort.SearchFloat64s(person.Impostor, threshold))
+		accepts.trials += float64(len(person.Impostor))
+		rejects.of += float64(len(person.Genuine) - sort.SearchFloat64s(person.Genuine, threshold))
+		rejects.trials += float64(len(person.Genuine))
+	}
+	return percent([]share{accepts}), percent([]share{rejects})
+}
+
 // EER is the mean of the false-accept and false-reject rates where they are closest, in percent,
 // with one threshold for all the people.
 func EER(people []*Scores) float64 {
-	rates := func(threshold float64) (falseAccepts, falseRejects float64) {
-		var accepts, rejects share
-		for _, person := range people {
-			accepts.of += float64(sort.SearchFloat64s(person.Impostor, threshold))
-			accepts.trials += float64(len(person.Impostor))
-			rejects.of += float64(len(person.Genuine) - sort.SearchFloat64s(person.Genuine, threshold))
-			rejects.trials += float64(len(person.Genuine))
-		}
-		return percent([]share{accepts}), percent([]share{rejects})
-	}
+	rates := func(threshold float64) (falseAccepts, falseRejects float64) { return Rates(people, threshold) }
 	// Floats that are not negative are in the order of their bits, so this ends on neighbours.
 	below, above := uint64(0), math.Float64bits(math.Inf(1))
 	for above-below > 1 {

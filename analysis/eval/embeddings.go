@@ -8,11 +8,15 @@ import (
 
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/parallel"
+	"keyprint/analysis/progress"
 	"keyprint/schemas"
 	"keyprint/shared/keystroke"
 	"keyprint/shared/profile"
 	"keyprint/shared/typeformer"
 )
+
+// maxImpostors try each person, which keeps the work from growing with the square of the people.
+const maxImpostors = 500
 
 func embed(model *typeformer.Model, windows []*schemas.Strokes) [][]float32 {
 	return slices.Collect(slices.Chunk(model.Embed(nil, windows...), model.Size))
@@ -26,7 +30,9 @@ func Paper(corpus *datasets.Corpus, model *typeformer.Model, enrolled int) (*Rep
 	if err := tooFew(len(people), 2, fmt.Sprintf("people with %d sessions", needed)); err != nil {
 		return nil, err
 	}
+	progress.Begin("embedding", "people", len(people))
 	embeddings := parallel.Map(people, func(_ int, person datasets.Person) [][]float32 {
+		defer progress.Add(1)
 		windows := make([]*schemas.Strokes, len(person.Sessions))
 		for i, session := range person.Sessions {
 			windows[i] = datasets.Strokes(session.Keys[:min(len(session.Keys), model.Keys)])
@@ -51,8 +57,13 @@ func Paper(corpus *datasets.Corpus, model *typeformer.Model, enrolled int) (*Rep
 		}
 		return newScores(genuine, impostor)
 	})
+	detail, names := Detail{Curves: []Curve{{"one sentence", scores}}, Embeddings: embeddings}, []string{}
+	for _, person := range people {
+		names = append(names, person.User)
+	}
+	detail.Served, detail.Measure = servedByEER(names, scores)
 	return &Report{
-		Protocol: "paper", People: len(people), Setting: fmt.Sprintf("model %s, E = %d, L = %d", model.ID, enrolled, model.Keys),
+		Detail: detail, Protocol: "paper", People: len(people), Setting: fmt.Sprintf("model %s, E = %d, L = %d", model.ID, enrolled, model.Keys),
 		Figures: []Figure{perSubjectEER("per_subject_eer_percent", scores), Resample("global_eer_percent", scores, EER)},
 	}, nil
 }
@@ -63,18 +74,41 @@ func Natural(corpus *datasets.Corpus, model *typeformer.Model, enrolKeys int) (*
 	if err := tooFew(len(people), 2, eligible); err != nil {
 		return nil, err
 	}
+	return probe(people, model, enrolKeys, EnrolKeys), nil
+}
+
+// GlanceKeys are the least that Glance makes do with.
+const GlanceKeys = 600
+
+// Glance is Natural for typing that was not collected for it. It returns nil if there is too little.
+func Glance(corpus *datasets.Corpus, model *typeformer.Model) *Report {
+	for _, enrolKeys := range []int{EnrolKeys, GlanceKeys / 2} {
+		if people := Having(corpus, 2*enrolKeys); len(people) >= 2 {
+			return probe(people, model, enrolKeys, enrolKeys)
+		}
+	}
+	return nil
+}
+
+func probe(people []*datasets.Session, model *typeformer.Model, enrolKeys, probeFrom int) *Report {
+	progress.Begin("embedding", "people", len(people))
 	type embedded struct {
 		enrolment []float32
 		later     [][]float32
 	}
 	everyone := parallel.Map(people, func(_ int, person *datasets.Session) embedded {
-		later := person.Keys[EnrolKeys:]
+		defer progress.Add(1)
+		later := person.Keys[probeFrom:]
 		return embedded{
 			unitMean(embed(model, keystroke.Cut(datasets.Strokes(person.Keys[:enrolKeys]), model.Keys))),
 			embed(model, keystroke.Cut(datasets.Strokes(later[:len(later)/model.Keys*model.Keys]), model.Keys)),
 		}
 	})
 	report := &Report{Protocol: "natural", People: len(people), Setting: fmt.Sprintf("model %s, %d keys enrolled", model.ID, enrolKeys)}
+	var names []string
+	for i, person := range everyone {
+		names, report.Embeddings = append(names, people[i].User), append(report.Embeddings, person.later)
+	}
 	for _, keys := range []int{50, 150, 300} {
 		if keys%model.Keys != 0 {
 			continue
@@ -87,11 +121,13 @@ func Natural(corpus *datasets.Corpus, model *typeformer.Model, enrolKeys int) (*
 			}
 			return means
 		})
+		progress.Begin(fmt.Sprintf("comparing probes of %d keys", keys), "people", len(people))
 		scores := parallel.Map(everyone, func(owner int, person embedded) *Scores {
+			defer progress.Add(1)
 			distances := map[bool][]float64{}
-			for typist, theirs := range probes {
-				for _, probe := range theirs {
-					distances[typist == owner] = append(distances[typist == owner], profile.Distance(probe, person.enrolment))
+			for next := range min(len(probes), 1+maxImpostors) {
+				for _, probe := range probes[(owner+next)%len(probes)] {
+					distances[next == 0] = append(distances[next == 0], profile.Distance(probe, person.enrolment))
 				}
 			}
 			return newScores(distances[true], distances[false])
@@ -99,8 +135,11 @@ func Natural(corpus *datasets.Corpus, model *typeformer.Model, enrolKeys int) (*
 		report.Figures = append(report.Figures,
 			Resample(fmt.Sprintf("global_eer_percent_%d_keys", keys), scores, EER),
 			perSubjectEER(fmt.Sprintf("per_subject_eer_percent_%d_keys", keys), scores))
+		if report.Curves = append(report.Curves, Curve{fmt.Sprint(keys, " keys"), scores}); keys <= 150 {
+			report.Served, report.Measure = servedByEER(names, scores)
+		}
 	}
-	return report, nil
+	return report
 }
 
 func unitMean(embeddings [][]float32) []float32 {

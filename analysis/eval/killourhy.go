@@ -7,6 +7,7 @@ import (
 
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/parallel"
+	"keyprint/analysis/progress"
 	"keyprint/shared/ellipsoid"
 )
 
@@ -36,7 +37,9 @@ func Killourhy(table *datasets.FixedText, setting Phrase) (*Report, error) {
 		rejected, impostorsPassed share
 		err                       error
 	}
+	progress.Begin("fitting", "people", len(subjects))
 	results := parallel.Map(subjects, func(owner int, subject datasets.Subject) (r result) {
+		defer progress.Add(1)
 		var background, impostors [][]float64
 		for i, other := range slices.Concat(subjects[owner+1:], subjects[:owner]) {
 			if setting.Background && i%2 == 1 {
@@ -73,8 +76,13 @@ func Killourhy(table *datasets.FixedText, setting Phrase) (*Report, error) {
 		}
 		all, halves[i%2] = append(all, r.scores), append(halves[i%2], r.scores)
 	}
+	detail, names := Detail{Curves: []Curve{{"one typing", all}}}, []string{}
+	for _, subject := range subjects {
+		names = append(names, subject.Name)
+	}
+	detail.Served, detail.Measure = servedByEER(names, all)
 	return &Report{
-		Protocol: "killourhy", People: len(subjects),
+		Detail: detail, Protocol: "killourhy", People: len(subjects),
 		Setting: fmt.Sprintf("method %s, %d rows enrolled, unpractised %t, background %t",
 			cmp.Or(setting.Method, "default"), setting.Rows, setting.Unpractised, setting.Background),
 		Figures: []Figure{

@@ -20,6 +20,39 @@ type Report struct {
 	Setting string   `json:"setting"`
 	People  int      `json:"people"`
 	Figures []Figure `json:"figures"`
+	Detail  `json:"-"`
+}
+
+// Detail is what a report's pictures are drawn from. A protocol fills in what it has.
+type Detail struct {
+	Curves []Curve
+	// Embeddings are each person's windows.
+	Embeddings [][][]float32
+	// KeysUntilCaught has an entry for each takeover or finding; one that was missed is infinite.
+	KeysUntilCaught []float64
+	// Served says how each person fared by Measure, of which more is worse.
+	Served  []Served
+	Measure string
+}
+
+// Curve is everyone's scores in one setting.
+type Curve struct {
+	Name   string
+	People []*Scores
+}
+
+// Served is how one person fared.
+type Served struct {
+	User  string
+	Value float64
+	Note  string
+}
+
+func servedByEER(names []string, people []*Scores) (served []Served, measure string) {
+	for i, person := range people {
+		served = append(served, Served{names[i], EER([]*Scores{person}), fmt.Sprintf("%d genuine and %d impostor trials", len(person.Genuine), len(person.Impostor))})
+	}
+	return served, "equal error rate, %"
 }
 
 // Figure is a value with its 95% confidence interval, from resampling people.

@@ -2,10 +2,12 @@ package eval
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/parallel"
+	"keyprint/analysis/progress"
 	"keyprint/analysis/replay"
 	"keyprint/schemas"
 )
@@ -25,7 +27,9 @@ func Takeover(corpus *datasets.Corpus, pipeline *replay.Pipeline, enrolKeys int,
 	if err := tooFew(len(people), 2, eligible); err != nil {
 		return nil, err
 	}
+	progress.Begin("playing trials", "people", len(people))
 	results := parallel.Map(people, func(owner int, person *datasets.Session) outcomes {
+		defer progress.Add(1)
 		trials, enrolled := TrialsOf(people, owner), pipeline.NewUser()
 		if variation.AtEnrolment {
 			variation.Apply(trials.Enrolment)
@@ -41,7 +45,7 @@ func Takeover(corpus *datasets.Corpus, pipeline *replay.Pipeline, enrolKeys int,
 		return outcomes{try(trials.Genuine), try(trials.Takeovers)}
 	})
 	return &Report{
-		Protocol: "takeover", People: len(people), Figures: takeoverFigures(results),
+		Protocol: "takeover", People: len(people), Figures: takeoverFigures(results), Detail: takeoverDetail(people, results),
 		Setting: fmt.Sprintf("model %s, policy %s, %d keys enrolled, typing %s", pipeline.Model.ID, pipeline.Policy.ID, enrolKeys, typing),
 	}, nil
 }
@@ -64,6 +68,25 @@ func count(played []replay.Outcome, holds func(replay.Outcome) bool) share {
 	return counted
 }
 
+func takeoverDetail(people []*datasets.Session, results []outcomes) Detail {
+	detail := Detail{Measure: "trials that went wrong, %"}
+	for i, person := range results {
+		missed := 0.0
+		for _, takeover := range person.takeovers {
+			keys, caught := IntruderKeys(takeover)
+			if detail.KeysUntilCaught = append(detail.KeysUntilCaught, float64(keys)); !caught {
+				missed, detail.KeysUntilCaught[len(detail.KeysUntilCaught)-1] = missed+1, math.Inf(1)
+			}
+		}
+		alarms := count(person.genuine, func(o replay.Outcome) bool { return o.FirstHighKey != nil })
+		detail.Served = append(detail.Served, Served{
+			people[i].User, percent([]share{alarms, {missed, float64(len(person.takeovers))}}),
+			fmt.Sprintf("%.0f of %.0f own sessions alarmed; %.0f of %d takeovers missed", alarms.of, alarms.trials, missed, len(person.takeovers)),
+		})
+	}
+	return detail
+}
+
 func takeoverFigures(results []outcomes) []Figure {
 	genuine := func(name string, holds func(replay.Outcome) bool) Figure {
 		return shareFigure(name, results, bad, func(person outcomes) share { return count(person.genuine, holds) })
@@ -73,7 +96,7 @@ func takeoverFigures(results []outcomes) []Figure {
 	figures := []Figure{
 		alarms,
 		{Name: "false_alarms_per_1000_users_typing_5000_keys", Value: alarms.Value * daily, Low: alarms.Low * daily, High: alarms.High * daily},
-		genuine("owners_reaching_medium_percent", func(o replay.Outcome) bool { return len(o.Alerts) > 0 }),
+		genuine("owners_reaching_medium_percent", func(o replay.Outcome) bool { return o.First(schemas.Risk_MEDIUM, schemas.Risk_HIGH) != nil }),
 		genuine("owners_left_unknown_percent", func(o replay.Outcome) bool { return o.State == schemas.Risk_UNKNOWN.Name() }),
 	}
 	for _, within := range []uint64{150, 300, SessionKeys} {

@@ -23,9 +23,14 @@ const Intruders = 5
 const eligible = "people with 2,000 keys"
 
 // Eligible returns, as one session each, the people who have typed enough, in order of id.
-func Eligible(corpus *datasets.Corpus) (people []*datasets.Session) {
+func Eligible(corpus *datasets.Corpus) []*datasets.Session {
+	return Having(corpus, EnrolKeys+SessionKeys)
+}
+
+// Having is Eligible for another number of keys.
+func Having(corpus *datasets.Corpus, leastKeys int) (people []*datasets.Session) {
 	for _, person := range corpus.People() {
-		if keys := person.Keys(); len(keys) >= EnrolKeys+SessionKeys {
+		if keys := person.Keys(); len(keys) >= leastKeys {
 			people = append(people, &datasets.Session{User: person.User, Keys: keys})
 		}
 	}

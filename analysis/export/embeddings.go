@@ -8,6 +8,7 @@ import (
 
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/parallel"
+	"keyprint/analysis/progress"
 	"keyprint/schemas"
 	"keyprint/shared/keystroke"
 	"keyprint/shared/typeformer"
@@ -15,6 +16,8 @@ import (
 
 // windowsPerPiece keeps every processor busy, on one long session as on many short ones.
 const windowsPerPiece = 256
+
+const windowsAtOnce = 64 * windowsPerPiece
 
 type namedWindow struct {
 	// prefix is the start of the session's lines.
@@ -25,15 +28,30 @@ type namedWindow struct {
 
 // Embeddings writes a JSON line for each window. A session's last one is padded.
 func Embeddings(out io.Writer, corpus *datasets.Corpus, model *typeformer.Model) error {
-	windows := slices.Concat(parallel.Map(corpus.Sessions, func(_ int, session *datasets.Session) (named []namedWindow) {
+	progress.Begin("embedding", "sessions", len(corpus.Sessions))
+	var windows []namedWindow
+	for i, session := range corpus.Sessions {
+		loaded, err := corpus.Load(session)
+		if err != nil {
+			return err
+		}
 		user, _ := json.Marshal(session.User) // A string cannot fail.
 		id, _ := json.Marshal(session.ID)
 		prefix := slices.Concat([]byte(`{"user":`), user, []byte(`,"session":`), id, []byte(`,"window":`))
-		for number, strokes := range keystroke.Cut(datasets.Strokes(session.Keys), model.Keys) {
-			named = append(named, namedWindow{prefix, number, strokes})
+		for number, strokes := range keystroke.Cut(datasets.Strokes(loaded.Keys), model.Keys) {
+			windows = append(windows, namedWindow{prefix, number, strokes})
 		}
-		return named
-	})...)
+		if progress.Add(1); len(windows) >= windowsAtOnce || i == len(corpus.Sessions)-1 {
+			if err := write(out, windows, model); err != nil {
+				return err
+			}
+			windows = nil
+		}
+	}
+	return nil
+}
+
+func write(out io.Writer, windows []namedWindow, model *typeformer.Model) error {
 	pieces := slices.Collect(slices.Chunk(windows, windowsPerPiece))
 	for lines := range parallel.Stream(pieces, func(_ int, piece []namedWindow) []byte { return format(piece, model) }) {
 		if _, err := out.Write(lines); err != nil {

@@ -1,4 +1,4 @@
-// Package export writes what other programs need of a corpus: features to train on, embeddings.
+// Package export writes what other programs need of a corpus: features to train on, embeddings, tables.
 package export
 
 import (
@@ -6,15 +6,22 @@ import (
 	"io"
 
 	"keyprint/analysis/datasets"
+	"keyprint/analysis/progress"
 	"keyprint/shared/keystroke"
 )
 
 // Features writes a row a key, of little-endian float32: the person's number, the session's
 // number, then the five features. A person's sessions are together and in order.
 func Features(out io.Writer, corpus *datasets.Corpus, alphabet keystroke.Alphabet) error {
+	progress.Begin("computing features", "sessions", len(corpus.Sessions))
 	sessionNumber := 0
 	for personNumber, person := range corpus.People() {
-		for _, session := range person.Sessions {
+		for _, listed := range person.Sessions {
+			session, err := corpus.Load(listed)
+			if err != nil {
+				return err
+			}
+			progress.Add(1)
 			features := make([]float32, len(session.Keys)*keystroke.FeatureCount)
 			keystroke.Features(features, datasets.Strokes(session.Keys), alphabet)
 			var rows []float32

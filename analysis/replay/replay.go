@@ -2,6 +2,7 @@
 package replay
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -9,6 +10,7 @@ import (
 
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/parallel"
+	"keyprint/analysis/progress"
 	"keyprint/schemas"
 	"keyprint/services/decider"
 	"keyprint/services/scorer"
@@ -25,15 +27,16 @@ const recordsAtOnce = 256
 
 // Pipeline is a model and a policy, ready to play sessions. It is safe for concurrent use.
 type Pipeline struct {
-	Model  *typeformer.Model
-	Policy *evidence.Policy
-	scorer scorer.Stage
+	Model   *typeformer.Model
+	Policy  *evidence.Policy
+	Scorer  scorer.Stage
+	Decider decider.Stage
 }
 
-// New makes a pipeline.
-func New(model *typeformer.Model, policy *evidence.Policy) (*Pipeline, error) {
+// New makes a pipeline. Its alerts link to the console at consoleURL, if there is one.
+func New(model *typeformer.Model, policy *evidence.Policy, consoleURL string) (*Pipeline, error) {
 	stage, err := scorer.New(model, policy)
-	return &Pipeline{model, policy, stage}, err
+	return &Pipeline{model, policy, stage, decider.New(consoleURL)}, err
 }
 
 // Outcome is what became of a session, as of its last key.
@@ -44,28 +47,45 @@ type Outcome struct {
 	Alerts       []*finding.Alert `json:"-"`
 }
 
+// First returns the session's first alert in one of the states that its typing, and not a verdict, led to.
+func (o Outcome) First(states ...schemas.Risk) *finding.Data {
+	for _, alert := range o.Alerts {
+		seen := &alert.Evidences[0]
+		if seen.Actor.Session.UID == o.Session && seen.VerdictID == 0 &&
+			slices.ContainsFunc(states, func(state schemas.Risk) bool { return state.Name() == seen.Data.State }) {
+			return &seen.Data
+		}
+	}
+	return nil
+}
+
 // Corpus plays every session, and returns the outcomes in the sessions' order.
-func (p *Pipeline) Corpus(corpus *datasets.Corpus) []Outcome {
+func (p *Pipeline) Corpus(corpus *datasets.Corpus) ([]Outcome, error) {
 	outcomes, position := make([]Outcome, len(corpus.Sessions)), map[*datasets.Session]int{}
 	for i, each := range corpus.Sessions {
 		position[each] = i
 	}
-	parallel.Map(corpus.People(), func(_ int, person datasets.Person) struct{} {
+	progress.Begin("replaying", "sessions", len(outcomes))
+	return outcomes, cmp.Or(parallel.Map(corpus.People(), func(_ int, person datasets.Person) error {
 		user := p.NewUser()
 		for _, each := range person.Sessions {
-			outcomes[position[each]] = user.Play(each)
+			loaded, err := corpus.Load(each)
+			if err != nil {
+				return err
+			}
+			outcomes[position[each]] = user.Play(loaded)
+			progress.Add(1)
 		}
-		return struct{}{}
-	})
-	return outcomes
+		return nil
+	})...)
 }
 
 // User is every stage's state of one user.
 type User struct {
 	pipeline *Pipeline
-	windower *schemas.WindowerState
-	profile  *schemas.Profile
-	decider  *schemas.DeciderState
+	Windower *schemas.WindowerState
+	Profile  *schemas.Profile
+	Decider  *schemas.DeciderState
 	nowMS    int64
 }
 
@@ -76,22 +96,43 @@ func (p *Pipeline) NewUser() *User {
 
 // Clone makes a user who can go on differently.
 func (u *User) Clone() *User {
-	return &User{u.pipeline, proto.CloneOf(u.windower), proto.CloneOf(u.profile), proto.CloneOf(u.decider), u.nowMS}
+	return &User{u.pipeline, proto.CloneOf(u.Windower), proto.CloneOf(u.Profile), proto.CloneOf(u.Decider), u.nowMS}
+}
+
+// Keystrokes takes records of that topic through the stages after it.
+func (u *User) Keystrokes(records ...*schemas.KeystrokesRecord) []*finding.Alert {
+	return u.Windows(windower.Stage.Apply(u.Windower, records...)...)
+}
+
+// Windows takes records of that topic through the stages after it.
+func (u *User) Windows(records ...*schemas.WindowRecord) []*finding.Alert {
+	return u.Scores(u.pipeline.Scorer.Apply(u.Profile, records...)...)
+}
+
+// Scores takes records of that topic through the decider.
+func (u *User) Scores(records ...*schemas.ScoreRecord) []*finding.Alert {
+	return decider.Alerts(u.pipeline.Decider.Apply(u.Decider, records...))
+}
+
+// Outcome sums up a session that has had these alerts.
+func (u *User) Outcome(user, id string, alerts []*finding.Alert) Outcome {
+	outcome := Outcome{Alerts: alerts, Status: session.Status{User: user, Session: id, State: schemas.Risk_UNKNOWN.Name(), Reasons: []string{}}}
+	if found := session.Find(u.Decider, id); found != nil {
+		outcome.Status = session.StatusAt(u.Decider, found, max(u.nowMS, found.UsedAtMs))
+	}
+	if high := outcome.First(schemas.Risk_HIGH); high != nil {
+		outcome.FirstHighKey = &high.Keys
+	}
+	return outcome
 }
 
 // Play types a session after those played before. It must have a key.
-func (u *User) Play(played *datasets.Session) (outcome Outcome) {
+func (u *User) Play(played *datasets.Session) Outcome {
+	var alerts []*finding.Alert
 	for records := range slices.Chunk(u.records(played), recordsAtOnce) {
-		windows := windower.Stage.Apply(u.windower, records...)
-		outcome.Alerts = append(outcome.Alerts, decider.Stage.Apply(u.decider, u.pipeline.scorer.Apply(u.profile, windows...)...)...)
+		alerts = append(alerts, u.Keystrokes(records...)...)
 	}
-	outcome.Status = session.StatusAt(u.decider, session.Find(u.decider, played.ID), u.nowMS)
-	for _, alert := range slices.Backward(outcome.Alerts) {
-		if seen := alert.Evidences[0]; seen.Actor.Session.UID == played.ID && seen.Data.State == schemas.Risk_HIGH.Name() {
-			outcome.FirstHighKey = &seen.Data.Keys
-		}
-	}
-	return outcome
+	return u.Outcome(played.User, played.ID, alerts)
 }
 
 // records does what ingest would. Time is the file's, moved on where that would put a session

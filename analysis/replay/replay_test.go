@@ -23,7 +23,7 @@ import (
 type scene struct {
 	*User
 	owner, stranger *simulate.Typist
-	sessions        int
+	sessions, pages int
 }
 
 func newScene(t *testing.T, enrolKeys int) *scene {
@@ -31,7 +31,7 @@ func newScene(t *testing.T, enrolKeys int) *scene {
 	require.NoError(t, err)
 	policy, err := evidence.Load(evidence.Calibrated, "", model.ID)
 	require.NoError(t, err, "the built-in policy belongs to the built-in model")
-	pipeline, err := New(model, policy)
+	pipeline, err := New(model, policy, "")
 	require.NoError(t, err)
 	s := &scene{User: pipeline.NewUser(), owner: simulate.NewTypist(1), stranger: simulate.NewTypist(0)}
 	if enrolKeys > 0 {
@@ -45,7 +45,7 @@ func (s *scene) play(runs ...[]datasets.Key) Outcome {
 	return s.Play(&datasets.Session{User: "u", ID: strconv.Itoa(s.sessions), Keys: datasets.Join(runs...)})
 }
 
-func (s *scene) mean() []float32 { return slices.Clone(s.profile.Templates[0].Mean) }
+func (s *scene) mean() []float32 { return slices.Clone(s.Profile.Templates[0].Mean) }
 
 func TestATakeoverIsCaughtAndTheOwnerRecovers(t *testing.T) {
 	s := newScene(t, 1000)
@@ -82,10 +82,11 @@ func TestAStrangerInAVouchedSessionIsCaughtAndNotLearnt(t *testing.T) {
 
 func TestAFullProfileAdaptsAtABoundedRate(t *testing.T) {
 	s := newScene(t, 3000)
-	require.EqualValues(t, profile.FullWindows, s.profile.Templates[0].Windows)
-	kept, start := slices.Clone(s.profile.Enrolments[0].Windows), s.nowMS
+	require.EqualValues(t, profile.FullWindows, s.Profile.Templates[0].Windows)
+	kept, start := slices.Clone(s.Profile.Enrolments[0].Windows), s.nowMS
 	s.play(s.owner.Type(8000, true))
-	replaced := slices.Index(kept, s.profile.Enrolments[0].Windows[0])
+	assert.Equal(t, kept[:profile.YoungWindows], s.Profile.Enrolments[0].Windows[:profile.YoungWindows], "the anchor stays")
+	replaced := slices.Index(kept, s.Profile.Enrolments[0].Windows[profile.YoungWindows]) - profile.YoungWindows
 	assert.Positive(t, replaced)
 	assert.LessOrEqual(t, int64(replaced), 1+(s.nowMS-start)/600_000)
 }
@@ -130,12 +131,12 @@ func TestAnotherModelEmbedsTheProfileAnew(t *testing.T) {
 	require.NoError(t, err)
 	want := s.mean()
 	// As if the first model's embeddings had nothing to do with the second's.
-	clear(s.profile.Templates[0].Mean)
-	clear(s.profile.Enrolments[0].Windows[3].Embedding)
-	s.pipeline, err = New(other, s.pipeline.Policy)
+	clear(s.Profile.Templates[0].Mean)
+	clear(s.Profile.Enrolments[0].Windows[3].Embedding)
+	s.pipeline, err = New(other, s.pipeline.Policy, "")
 	require.NoError(t, err)
 	assert.Equal(t, "low", s.play(s.owner.Type(500, false)).State)
-	assert.Equal(t, other.ID, s.profile.Templates[0].Model)
+	assert.Equal(t, other.ID, s.Profile.Templates[0].Model)
 	assert.Equal(t, want, s.mean())
 }
 
@@ -162,7 +163,7 @@ func TestAPhraseJoinsTheSessionsEvidence(t *testing.T) {
 		func(keys []datasets.Key) []datasets.Key { keys[4].Class = keystroke.Backspace; return keys },
 	} {
 		assert.Empty(t, attempts(s.stranger, 6, false, typo).Alerts)
-		last := s.decider.Answers[len(s.decider.Answers)-1].Score
+		last := s.Decider.Answers[len(s.Decider.Answers)-1].Score
 		assert.Equal(t, schemas.Score_INCOMPARABLE, last.Outcome)
 		assert.False(t, last.Verdict.Accepted)
 	}

@@ -3,6 +3,7 @@ package send
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,7 +14,10 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"keyprint/analysis/datasets"
+	"keyprint/analysis/progress"
 	"keyprint/shared/auth"
 	"keyprint/shared/bus"
 )
@@ -25,6 +29,54 @@ type Client struct {
 	// BatchKeys is the most keys that a request carries, and Pause the time between requests.
 	BatchKeys int
 	Pause     time.Duration
+	// RealTime waits instead for as long as each request's keys took.
+	RealTime bool
+	// HTTP, if set, makes the requests.
+	HTTP *http.Client
+}
+
+const (
+	tokenLife = 24 * time.Hour
+	// usersAtOnce keep a server busy. In real time most are waiting, so there can be more.
+	usersAtOnce, usersInRealTime = 32, 1000
+)
+
+var client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: usersAtOnce}}
+
+// Corpus sends people side by side, and each one's sessions in order. A session id belongs to one
+// user, so one that several have in the file is sent as user/session.
+func (c *Client) Corpus(ctx context.Context, corpus *datasets.Corpus) error {
+	if status, _, err := c.Do(ctx, http.MethodGet, "/healthz", "", nil); err != nil || status != http.StatusOK {
+		return cmp.Or(err, fmt.Errorf("%s is not a Keyprint", c.URL))
+	}
+	users := map[string]int{}
+	for _, session := range corpus.Sessions {
+		users[session.ID]++
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	if group.SetLimit(usersAtOnce); c.RealTime {
+		group.SetLimit(usersInRealTime)
+	}
+	progress.Begin("sending", "sessions", len(corpus.Sessions))
+	for _, person := range corpus.People() {
+		group.Go(func() error {
+			for _, listed := range person.Sessions {
+				session, err := corpus.Load(listed)
+				if err != nil {
+					return err
+				}
+				if users[session.ID] > 1 {
+					session.ID = session.User + "/" + session.ID
+				}
+				if err := c.Session(ctx, session); err != nil {
+					return err
+				}
+				progress.Add(1)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
 }
 
 // Key is a key as the API takes it.
@@ -52,10 +104,20 @@ func Body(request datasets.Request) map[string]any {
 // Session sends a session's requests in order, each until it is accepted.
 func (c *Client) Session(ctx context.Context, session *datasets.Session) (err error) {
 	token, vouched := "", false
-	for _, request := range session.Requests(c.BatchKeys) {
+	requests, began := session.Requests(c.BatchKeys), time.Now()
+	for _, request := range requests {
+		wait := c.Pause
+		if c.RealTime {
+			wait = time.Until(began.Add(time.Duration(request.Keys[len(request.Keys)-1].Press-requests[0].Keys[0].Press) * time.Millisecond))
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 		if token == "" || vouched != request.Keys[0].Vouched {
 			vouched = request.Keys[0].Vouched
-			if token, err = c.Authority.Sign(auth.Typist(session.User, session.ID, vouched), time.Now(), time.Hour); err != nil {
+			if token, err = c.Authority.Sign(auth.Typist(session.User, session.ID, vouched), time.Now(), tokenLife); err != nil {
 				return err
 			}
 		}
@@ -68,7 +130,6 @@ func (c *Client) Session(ctx context.Context, session *datasets.Session) (err er
 		} else if status >= http.StatusBadRequest {
 			return fmt.Errorf("%s answered %d: %s", path, status, answer)
 		}
-		time.Sleep(c.Pause)
 	}
 	return nil
 }
@@ -97,7 +158,7 @@ func (c *Client) Do(ctx context.Context, method, path, token string, body any) (
 		return 0, nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
+	response, err := cmp.Or(c.HTTP, client).Do(request)
 	if err != nil {
 		return 0, nil, err
 	}

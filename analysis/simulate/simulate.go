@@ -32,6 +32,24 @@ func NewTypist(number int) *Typist {
 	return t
 }
 
+// Between makes a typist whose habits lie a share of the way from one's to another's.
+func Between(from, to *Typist, share float64) *Typist {
+	t := &Typist{random: from.random, last: keystroke.Space}
+	for class := range t.holdMS {
+		t.holdMS[class] = from.holdMS[class] + share*(to.holdMS[class]-from.holdMS[class])
+		for next := range t.gapMS[class] {
+			t.gapMS[class][next] = from.gapMS[class][next] + share*(to.gapMS[class][next]-from.gapMS[class][next])
+		}
+	}
+	return t
+}
+
+// OnAnotherDay keeps the habits and changes what they lead to, so that it is no replay of an earlier run.
+func (t *Typist) OnAnotherDay(day uint64) *Typist {
+	t.random = rand.New(rand.NewPCG(t.random.Uint64(), day))
+	return t
+}
+
 func (t *Typist) vary(spread float64) float64 { return math.Exp(spread * t.random.NormFloat64()) }
 
 // Type makes the typist's next keys of prose.

@@ -8,22 +8,30 @@ import (
 	"github.com/spf13/cobra"
 
 	"keyprint/analysis/bench"
+	"keyprint/cmd/keyprint/config"
+	"keyprint/shared/telemetry"
 )
 
 func benchCommand() *cobra.Command {
-	var s scoring
+	s := config.Defaults()
 	var settings bench.Settings
-	var asJSON bool
+	var asJSON, measured bool
 	command := &cobra.Command{
-		Use: "bench", Short: "Time the model and the pipeline on simulated typing", Args: cobra.NoArgs,
+		Use: "bench", Short: "Time the model and the pipeline on simulated typing", Args: cobra.NoArgs, Annotations: map[string]string{stopsItself: "yes"},
 		Example: "  keyprint bench\n  keyprint bench --parts drain --live-sessions 100000 --rounds 1",
 		RunE: func(command *cobra.Command, _ []string) error {
-			pipeline, err := s.pipeline()
+			pipeline, err := newPipeline(s)
 			if err != nil {
 				return err
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt)
 			defer stop()
+			if measured {
+				// What is left unsent at the end is of no interest.
+				if _, err := telemetry.Start(ctx, "keyprint-bench", version, true); err != nil {
+					return err
+				}
+			}
 			table, err := bench.Run(ctx, pipeline, settings)
 			if err != nil {
 				return err
@@ -31,8 +39,8 @@ func benchCommand() *cobra.Command {
 			return show(command, asJSON, table)
 		},
 	}
-	flags := command.Flags()
-	s.flags(flags)
+	flags := takes(command, s.Scoring()).Flags()
+	flags.BoolVar(&measured, "telemetry", false, "measure and trace as a service does that Prometheus scrapes, by the OTEL_* variables")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	flags.StringSliceVar(&settings.Parts, "parts", bench.UsualParts, "what to time; there is also study")
 	flags.IntVar(&settings.Rounds, "rounds", 3, "how often to time each part")

@@ -2,27 +2,29 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"keyprint/analysis/calibrate"
 	"keyprint/analysis/datasets"
 	"keyprint/analysis/eval"
-	"keyprint/shared/evidence"
+	"keyprint/analysis/report"
+	"keyprint/cmd/keyprint/config"
 	"keyprint/shared/typeformer"
 )
 
 type evaluation struct {
-	scoring
+	*config.Settings
 	eval.Phrase
 	protocol, typing string
-	enrol            int
+	enrol, people    int
+	// pictured asks for all of a report's pictures, which may take a second protocol.
+	pictured bool
 }
 
 // enrolments are each protocol's usual and largest amounts.
@@ -31,21 +33,27 @@ var enrolments = map[string]struct{ usual, most int }{
 }
 
 func evalCommand() *cobra.Command {
-	var e evaluation
+	e := evaluation{Settings: config.Defaults()}
 	var asJSON bool
+	var page *string
 	command := &cobra.Command{
 		Use: "eval --protocol NAME PATH...", Short: "Measure error rates on a corpus", Args: needPaths,
-		Example: "  keyprint eval --protocol takeover essays.tar.gz\n  keyprint eval --protocol killourhy --enrol 10 DSL-StrongPasswordData.csv",
+		Example: "  keyprint eval --protocol takeover --html report.html essays.tar.gz\n  keyprint eval --protocol killourhy --enrol 10 DSL-StrongPasswordData.csv",
 		RunE: func(command *cobra.Command, paths []string) error {
-			report, err := e.run(paths)
+			e.pictured = *page != ""
+			result, err := e.run(paths)
+			if err == nil && e.pictured {
+				err = writeFile(command, *page, func(out io.Writer) error { return report.Write(out, "Evaluation: the "+e.protocol+" protocol", result) })
+			}
 			if err != nil {
 				return err
 			}
-			return show(command, asJSON, report)
+			return show(command, asJSON, result)
 		},
 	}
-	flags := command.Flags()
-	e.flags(flags)
+	flags := takes(command, e.Scoring()).Flags()
+	page = htmlFlag(command)
+	flags.IntVar(&e.people, "people", 2000, "measure at most so many, taken evenly, each on their first 20,000 keys")
 	flags.StringVar(&e.protocol, "protocol", "", "paper, natural, takeover or killourhy")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	flags.IntVar(&e.enrol, "enrol", 0, "how much to enrol on (default 5 sessions for paper, 200 rows for killourhy, else 1000 keys)")
@@ -75,56 +83,44 @@ func (e *evaluation) run(paths []string) (*eval.Report, error) {
 		e.Rows = e.enrol
 		return eval.Killourhy(table, e.Phrase)
 	}
-	model, err := typeformer.Load(e.model)
+	model, err := typeformer.Load(e.Model)
 	if err != nil {
 		return nil, err
 	}
-	corpus, err := readCorpus(paths...)
+	corpus, err := e.sample(paths)
 	if err != nil {
 		return nil, err
 	}
-	switch e.protocol {
-	case "paper":
+	if e.protocol == "paper" {
 		return eval.Paper(corpus, model, e.enrol)
-	case "natural":
-		return eval.Natural(corpus, model, e.enrol)
 	}
-	pipeline, err := e.pipeline()
+	results := map[string]*eval.Report{}
+	if e.protocol == "natural" || e.pictured {
+		if results["natural"], err = eval.Natural(corpus, model, e.enrol); err != nil || !e.pictured {
+			return results["natural"], err
+		}
+	}
+	pipeline, err := newPipeline(e.Settings)
 	if err != nil {
 		return nil, err
 	}
-	return eval.Takeover(corpus, pipeline, e.enrol, e.typing)
+	if results["takeover"], err = eval.Takeover(corpus, pipeline, e.enrol, e.typing); err != nil || !e.pictured {
+		return results["takeover"], err
+	}
+	result := results[e.protocol]
+	result.Curves, result.Embeddings, result.KeysUntilCaught = results["natural"].Curves, results["natural"].Embeddings, results["takeover"].KeysUntilCaught
+	return result, nil
 }
 
-func calibrateCommand() *cobra.Command {
-	var s scoring
-	var method string
-	var percent float64
-	command := &cobra.Command{
-		Use: "calibrate PATH...", Short: "Fit a policy to recorded typing; each path is a corpus that must keep to the budget", Args: needPaths,
-		Example: "  keyprint calibrate --model ours.onnx typing.csv > policy.json",
-		RunE: func(command *cobra.Command, paths []string) error {
-			model, err := typeformer.Load(s.model)
-			if err != nil {
-				return err
-			}
-			corpora := make([]*datasets.Corpus, len(paths))
-			for i, path := range paths {
-				if corpora[i], err = readCorpus(path); err != nil {
-					return err
-				}
-			}
-			file, err := calibrate.Fit(corpora, model, method, percent/100)
-			if err != nil {
-				return err
-			}
-			encoder := json.NewEncoder(command.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(file)
-		},
+func (e *evaluation) sample(paths []string) (*datasets.Corpus, error) {
+	const mostKeys = 20_000
+	corpus, err := openCorpus(paths...)
+	if err != nil {
+		return nil, err
 	}
-	s.modelFlag(command.Flags())
-	command.Flags().StringVar(&method, "method", evidence.Calibrated, "calibrated, distance or uncalibrated")
-	command.Flags().Float64Var(&percent, "false-alarms", 1.5, "the `percent` of owners' 1,000-key sessions that may reach high")
-	return command
+	defer corpus.Close()
+	if e.protocol == "paper" {
+		return corpus.Sample(e.people, 0, mostKeys)
+	}
+	return corpus.Sample(e.people, eval.EnrolKeys+eval.SessionKeys, mostKeys)
 }

@@ -1,89 +1,104 @@
 // Keyprint tells a security team, while someone types, that they are no longer the account's owner.
 package main
 
+//go:generate sh -c "go run . reference > ../../docs/reference.md"
+
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
+	"log"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"keyprint/analysis/datasets"
-	"keyprint/shared/evidence"
-	"keyprint/shared/store"
-	"keyprint/shared/typeformer"
+	"keyprint/analysis/progress"
+	"keyprint/cmd/keyprint/config"
 )
+
+// version is set by the release build.
+var version string
+
+// stopsItself marks a command that handles signals, to drain or to clean up.
+const stopsItself = "stops itself"
 
 func main() {
 	// Heaps here are small and short-lived records many, so memory is cheaper than collections.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(200)
 	}
-	if err := newRoot().Execute(); err != nil {
+	if built, known := debug.ReadBuildInfo(); known {
+		version = cmp.Or(version, built.Main.Version)
+	}
+	root, display := newRoot(), progress.Show(os.Stderr, isTerminal(os.Stderr))
+	root.SetOut(display.Beside(os.Stdout))
+	root.SetErr(display.Beside(os.Stderr))
+	log.SetOutput(root.ErrOrStderr())
+	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if command.Annotations[stopsItself] == "" {
+			go exitOnInterrupt(display)
+		}
+		return config.ReadEnvironment(command.Flags())
+	}
+	err := root.Execute()
+	if display.End(); err != nil {
 		fmt.Fprintln(os.Stderr, "keyprint:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		os.Exit(1)
 	}
 }
 
+// exitOnInterrupt leaves no half-written line or file.
+func exitOnInterrupt(display *progress.Display) {
+	const interrupted = 130
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	<-signals
+	signal.Stop(signals) // A second one ends the process even if a write is stuck.
+	display.End()
+	removeDrafts()
+	fmt.Fprintln(os.Stderr, "keyprint: interrupted")
+	os.Exit(interrupted)
+}
+
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "keyprint",
-		Short: "Continuous authentication from the rhythm of typing",
+		Use: "keyprint", Short: "Continuous authentication from the rhythm of typing", Version: version,
 		Long: "Continuous authentication from the rhythm of typing.\n\n" +
 			"Every flag has a variable: --key-identities is KEYPRINT_KEY_IDENTITIES. The flag wins.",
 		SilenceUsage: true, SilenceErrors: true, DisableSuggestions: true,
-		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return readEnvironment(command.Flags()) },
 	}
-	root.AddCommand(
-		serveCommand("serve", "Run every stage in one process", ingestStage, store.Windower, store.Scorer, store.Decider),
-		serveCommand(ingestStage, "Run the HTTP API alone", ingestStage),
-		serveCommand(store.Windower, "Run the stage that cuts windows", store.Windower),
-		serveCommand(store.Scorer, "Run the stage that embeds and scores windows", store.Scorer),
-		serveCommand(store.Decider, "Run the stage that raises alerts", store.Decider),
-		tokenCommand(), replayCommand(), embedCommand(), featuresCommand(), evalCommand(), calibrateCommand(),
-		ellipsoidCommand(), studyCommand(), benchCommand(),
-	)
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Services:", serveCommands()},
+		{"For operators:", []*cobra.Command{tokenCommand(), doctorCommand(), topicsCommand(), backupCommand(), restoreCommand(), demoCommand(), benchCommand()}},
+		{"For analysts:", []*cobra.Command{
+			replayCommand(), whatifCommand(), explainCommand(), exportCommand(), sendCommand(), calibrateCommand(), evalCommand(),
+			embedCommand(), featuresCommand(), ellipsoidCommand(), studyCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(&cobra.Command{Use: "reference", Hidden: true, RunE: func(command *cobra.Command, _ []string) error {
+		return config.WriteReference(command.OutOrStdout(), root, doctorCommand())
+	}})
 	return root
 }
 
-func readEnvironment(flags *pflag.FlagSet) (err error) {
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "KEYPRINT_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed {
-			if invalid := flags.Set(flag.Name, value); invalid != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", name, invalid))
-			}
-		}
-	})
-	return err
-}
-
-// scoring is the flags that choose a model and a policy.
-type scoring struct{ model, policy, sensitivity string }
-
-func (s *scoring) modelFlag(flags *pflag.FlagSet) {
-	flags.StringVar(&s.model, "model", "", "an ONNX `file` to use in place of the built-in model")
-}
-
-func (s *scoring) flags(flags *pflag.FlagSet) {
-	s.modelFlag(flags)
-	flags.StringVar(&s.policy, "policy", "", "calibrated (the default), distance, uncalibrated, or a file from keyprint calibrate")
-	flags.StringVar(&s.sensitivity, "sensitivity", evidence.Balanced, "relaxed, balanced or strict")
-}
-
-func (s *scoring) load() (*typeformer.Model, *evidence.Policy, error) {
-	model, err := typeformer.Load(s.model)
-	if err != nil {
-		return nil, nil, err
-	}
-	policy, err := evidence.Load(s.policy, s.sensitivity, model.ID)
-	return model, policy, err
+// takes gives a command groups of settings, which are checked before it runs.
+func takes(command *cobra.Command, groups ...config.Group) *cobra.Command {
+	check := config.Add(command.Flags(), groups...)
+	command.PreRunE = func(*cobra.Command, []string) error { return check() }
+	return command
 }
 
 func needPaths(_ *cobra.Command, paths []string) error {
@@ -91,23 +106,4 @@ func needPaths(_ *cobra.Command, paths []string) error {
 		return errors.New("name a file, a folder or an archive, or - for standard input")
 	}
 	return nil
-}
-
-func readCorpus(paths ...string) (*datasets.Corpus, error) {
-	corpus, err := datasets.Read(paths...)
-	if err == nil && corpus.Skipped > 0 {
-		slog.Warn("some rows hold no usable key and were skipped", "rows", corpus.Skipped)
-	}
-	if err == nil && corpus.MostlyUnknown() {
-		slog.Warn("most keys are unknown and will not be scored; key takes codes such as KeyA, or class names")
-	}
-	return corpus, err
-}
-
-// show prints a result as a table, or as JSON.
-func show(command *cobra.Command, asJSON bool, result interface{ WriteTable(io.Writer) error }) error {
-	if asJSON {
-		return json.NewEncoder(command.OutOrStdout()).Encode(result)
-	}
-	return result.WriteTable(command.OutOrStdout())
 }

@@ -1,9 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -17,171 +18,176 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"keyprint/analysis/demo"
-	"keyprint/services/decider"
-	"keyprint/services/feed"
-	"keyprint/services/ingest"
-	"keyprint/services/scorer"
-	"keyprint/services/windower"
-	"keyprint/shared/auth"
+	"keyprint/cmd/keyprint/config"
 	"keyprint/shared/backend"
-	"keyprint/shared/backend/distributed"
-	"keyprint/shared/bus"
-	"keyprint/shared/keystroke"
-	"keyprint/shared/store"
+	"keyprint/shared/httpapi"
+	"keyprint/shared/telemetry"
 )
 
-const (
-	ingestStage     = "ingest"
-	defaultListen   = "127.0.0.1:8080"
-	shutdownTimeout = 10 * time.Second
-)
+const shutdownTimeout = 10 * time.Second
 
-type server struct {
-	scoring
-	keys
-	distributed.Settings
-	stages              []string
-	listen              string
-	demo, keyIdentities bool
-	// described is logged once nothing can refuse the start.
-	described []any
+func everySetting(s *config.Settings) []config.Group {
+	return []config.Group{s.Folder(), s.Serving(), s.Links(), s.Scoring(), s.Ingest(), s.Login(), s.Receivers(), s.Kafka(), s.Topics(), s.Redis()}
 }
 
-func serveCommand(name, summary string, stages ...string) *cobra.Command {
-	s := &server{stages: stages}
-	command := &cobra.Command{
-		Use: name, Short: summary, Args: cobra.NoArgs,
-		Example: "  keyprint " + name + " --kafka localhost:9092 --redis redis://localhost:6379",
-		RunE: func(command *cobra.Command, _ []string) error {
-			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
-			defer stop()
-			context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-			if err := s.run(ctx, command.OutOrStdout()); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
-				return err
-			}
-			return nil
-		},
+func serveCommands() (commands []*cobra.Command) {
+	const everything = "serve"
+	for _, each := range []struct{ name, listen, summary string }{
+		{everything, "127.0.0.1:8080", "Run every service in one process"},
+		{"ingest", "127.0.0.1:8080", "Run the HTTP API alone"},
+		{"windower", "", "Run the stage that cuts windows"},
+		{"scorer", "", "Run the stage that embeds and scores windows"},
+		{"decider", "", "Run the stage that raises alerts and keeps findings"},
+		{"console", "127.0.0.1:8081", "Run the security team's console"},
+		{"notifier", "", "Run the service that delivers alerts to webhooks and CAEP receivers"},
+	} {
+		p := &process{Settings: config.Defaults(), name: each.name, whole: each.name == everything}
+		p.Listen = each.listen
+		command := takes(&cobra.Command{
+			Use: each.name, Short: each.summary, Args: cobra.NoArgs, Annotations: map[string]string{stopsItself: "yes"},
+			Example: "  keyprint " + each.name + " --kafka localhost:9092 --redis redis://localhost:6379",
+			RunE: func(command *cobra.Command, _ []string) error {
+				ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+				defer stop()
+				context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+				if err := p.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+					return err
+				}
+				return nil
+			},
+		}, everySetting(p.Settings)...)
+		if p.whole {
+			command.Flags().BoolVar(&p.demo, "demo", false, "add a page to try it on, without a login, and simulated typists; on loopback only")
+			command.Example = "  keyprint serve --demo\n" + command.Example
+		}
+		commands = append(commands, command)
 	}
-	flags := command.Flags()
-	s.scoring.flags(flags)
-	s.keys.flags(flags)
-	if slices.Contains(stages, ingestStage) {
-		flags.StringVar(&s.listen, "listen", defaultListen, "the `address` of the HTTP API")
-	} else {
-		flags.StringVar(&s.listen, "listen", "", "an `address` for /healthz and /readyz")
-	}
-	flags.StringSliceVar(&s.Brokers, "kafka", nil, "Kafka's brokers, as `HOST:PORT`")
-	flags.StringVar(&s.RedisURL, "redis", "", "Redis, as a `URL`")
-	flags.IntVar(&s.Partitions, "partitions", 0, "each topic's partitions, fixed at the first start (default 6 on Kafka, 4 embedded)")
-	flags.BoolVar(&s.keyIdentities, "key-identities", false, "keep which key was pressed, and so the text itself, for a model that needs it")
-	if s.whole() {
-		flags.BoolVar(&s.demo, "demo", false, "let simulated typists use the server; one is taken over")
-		command.Example = "  keyprint serve --demo\n" + command.Example
-	}
-	return command
+	return commands
 }
 
-func (s *server) whole() bool { return len(s.stages) > 1 }
-
-func (s *server) check() error {
-	switch {
-	case s.RedisURL == "" && !s.whole():
-		return errors.New("a stage by itself needs --kafka and --redis; without them, use keyprint serve")
-	case s.listen == "" && slices.Contains(s.stages, ingestStage):
-		return errors.New("--listen is empty")
-	}
-	return nil
+// process is one service, or all of them.
+type process struct {
+	*config.Settings
+	name        string
+	whole, demo bool
+	// url is where it listens.
+	url string
+	// parts are added once the storage is open. Whatever can refuse a start comes before.
+	parts []func(*running)
 }
 
-type runner func(context.Context, bus.Bus, store.Store) error
-
-// runners makes the stages that read a topic.
-func (s *server) runners() (chosen []runner, err error) {
-	all := map[string]runner{store.Windower: windower.Stage.Run, store.Decider: decider.Stage.Run}
-	if slices.Contains(s.stages, store.Scorer) {
-		model, policy, err := s.load()
-		if err != nil {
-			return nil, err
-		}
-		if model.Alphabet == keystroke.Identities && !s.keyIdentities {
-			return nil, errors.New("the model reads key identities, which are the text itself; allow that with --key-identities, at ingest too")
-		}
-		stage, err := scorer.New(model, policy)
-		if err != nil {
-			return nil, err
-		}
-		all[store.Scorer] = stage.Run
-		s.described = []any{"model", model.ID, "policy", policy.ID, "kernels", model.Kernels.Name}
-	}
-	for _, name := range s.stages {
-		if all[name] != nil {
-			chosen = append(chosen, all[name])
-		}
-	}
-	return chosen, nil
+// running is what a service is added to.
+type running struct {
+	backend.Backend
+	routes *http.ServeMux
+	// jobs run until their context ends.
+	jobs []func(context.Context) error
 }
 
-func (s *server) run(ctx context.Context, alerts io.Writer) (err error) {
-	if err := s.check(); err != nil {
-		return err
+func (p *process) run(ctx context.Context) (err error) {
+	if p.Backend.RedisURL == "" && !p.whole {
+		return errors.New("a service by itself needs --kafka and --redis; without them, use keyprint serve")
 	}
-	runners, err := s.runners()
+	startLogging(p.Settings)
+	listeners, err := p.listen(ctx)
+	for _, listener := range slices.DeleteFunc(slices.Clone(listeners), func(l net.Listener) bool { return l == nil }) {
+		defer listener.Close()
+	}
 	if err != nil {
 		return err
 	}
-	var authority *auth.Authority
-	if slices.Contains(s.stages, ingestStage) {
-		if authority, err = s.authority(); err != nil {
-			return err
-		}
+	if err := p.prepare(ctx); err != nil {
+		return err
 	}
-	var listener net.Listener
-	if s.listen != "" {
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", s.listen); err != nil {
-			return err
-		}
-		defer listener.Close()
+	stopTelemetry, err := telemetry.Start(ctx, "keyprint-"+p.name, version, p.MetricsListen != "")
+	if err != nil {
+		return err
 	}
-	opened, err := backend.Open(ctx, s.data, s.Settings)
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout/2)
+		defer cancel()
+		_ = stopTelemetry(ctx) // A collector that is down is no reason to fail.
+	}()
+	opened, err := backend.Open(ctx, p.Data, p.Backend)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, opened.Close()) }()
+	r, monitoring := &running{Backend: opened, routes: httpapi.NewRoutes(opened.Check)}, httpapi.NewRoutes(opened.Check)
+	monitoring.Handle("/metrics", telemetry.Handler())
+	for _, add := range p.parts {
+		add(r)
+	}
+	slog.Info("started", "service", p.name, "url", p.url, "partitions", opened.Partitions(), "version", version)
 
-	slog.Info("started", append([]any{"stages", s.stages, "partitions", opened.Partitions()}, s.described...)...)
-	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range runners {
-		group.Go(func() error { return run(ctx, opened, opened) })
+	// The stages outlast the requests, some of which wait for them.
+	working, stopWork := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWork()
+	all, ctx := errgroup.WithContext(ctx)
+	for _, job := range r.jobs {
+		all.Go(func() error { return job(working) })
 	}
-	var routes http.Handler = ingest.Health(opened)
-	if authority != nil {
-		api := ingest.New(opened, opened, authority, map[bool]keystroke.Alphabet{false: keystroke.Classes, true: keystroke.Identities}[s.keyIdentities])
-		routes = api.Handler()
-		group.Go(func() error { api.Tick(ctx); return nil })
+	all.Go(func() error { return serveHTTP(working, listeners[1], monitoring) })
+	all.Go(func() error {
+		defer stopWork()
+		return serveHTTP(ctx, listeners[0], r.routes)
+	})
+	return all.Wait()
+}
+
+// listen returns the listeners for the routes and for the metrics. Either may be nil.
+func (p *process) listen(ctx context.Context) (listeners []net.Listener, err error) {
+	listeners = make([]net.Listener, 2)
+	if p.demo && !demo.IsLoopback(p.Listen) {
+		return listeners, errors.New("--demo lets anyone in who can reach it, so --listen must be on loopback")
 	}
-	if listener != nil {
-		slog.Info("listening", "url", "http://"+listener.Addr().String())
-		group.Go(func() error { return serveHTTP(ctx, listener, routes) })
+	if p.Listen == "" && (p.runs("ingest") || p.runs("console")) {
+		return listeners, errors.New("--listen is empty")
 	}
-	if s.whole() {
-		group.Go(func() error { return feed.Run(ctx, opened, alerts) })
+	secure, err := p.TLS.Server()
+	for i, address := range []string{p.Listen, p.MetricsListen} {
+		if address != "" && err == nil {
+			listeners[i], err = new(net.ListenConfig).Listen(ctx, "tcp", address)
+		}
 	}
-	if s.demo {
-		group.Go(func() error { return demo.Run(ctx, "http://"+listener.Addr().String(), authority) })
+	if err != nil || listeners[0] == nil {
+		return listeners, err
 	}
-	return group.Wait()
+	if p.url = "http://" + listeners[0].Addr().String(); secure != nil {
+		secure.NextProtos = []string{"h2", "http/1.1"}
+		p.url, listeners[0] = "https://"+listeners[0].Addr().String(), tls.NewListener(listeners[0], secure)
+	}
+	if p.whole && demo.IsLoopback(p.Listen) {
+		p.PublicURL = cmp.Or(p.PublicURL, p.url)
+	}
+	return listeners, nil
 }
 
 func serveHTTP(ctx context.Context, listener net.Listener, routes http.Handler) error {
 	web := &http.Server{Handler: routes, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	if listener != nil {
+		go func() { failed <- web.Serve(listener) }()
+	}
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 		defer cancel()
-		return web.Shutdown(ctx)
+		if web.Shutdown(ctx) != nil {
+			slog.Warn("some requests were cut off")
+		}
+		return nil
 	}
+}
+
+func startLogging(s *config.Settings) {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(s.LogLevel)) // It has been checked.
+	var handler slog.Handler = slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})
+	if s.LogFormat == "json" {
+		handler = slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level})
+	}
+	slog.SetDefault(slog.New(handler))
 }

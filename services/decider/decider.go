@@ -2,12 +2,15 @@
 package decider
 
 import (
+	"cmp"
 	"errors"
-	"time"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"keyprint/schemas"
 	"keyprint/shared/bus"
-	"keyprint/shared/evidence"
 	"keyprint/shared/finding"
 	"keyprint/shared/session"
 	"keyprint/shared/stage"
@@ -16,28 +19,55 @@ import (
 
 // What is remembered of a user.
 const (
-	maxSessions     = 256
-	maxObservations = 12
-	idleLimit       = 7 * 24 * time.Hour
+	maxSessions = 256
+	// chartedSessions are the latest, which keep their charts.
+	chartedSessions = 4
 )
 
-type turn = stage.Turn[*schemas.DeciderState, *schemas.ScoreRecord, *finding.Alert]
+// Output is an alert, or else what one input has changed for the casebook.
+type Output struct {
+	Alert *finding.Alert
+	Cases *schemas.CaseRecord
+}
 
-// Stage leads from scores to alerts. It has no settings: a score carries its policy's thresholds.
-var Stage = stage.Stage[*schemas.DeciderState, *schemas.ScoreRecord, *finding.Alert]{
-	Name: store.Decider, From: bus.Scores, To: bus.Alerts,
-	Prompt: true, Check: check, Encode: (*finding.Alert).Record,
-	Step: func(turns []turn) {
-		for i := range turns {
-			step{&turns[i], turns[i].Input.Envelope.TimeMs}.take()
+// Stage leads from scores to alerts.
+type Stage = stage.Stage[*schemas.DeciderState, *schemas.ScoreRecord, Output]
+
+type turn = stage.Turn[*schemas.DeciderState, *schemas.ScoreRecord, Output]
+
+// New makes the stage; alerts link to the console at consoleURL, if there is one. Nothing else is
+// set here: a score carries its policy's thresholds.
+func New(consoleURL string) Stage {
+	return Stage{
+		Name: store.Decider, From: bus.Scores, Prompt: true, Check: check, Observe: newCensus().observe,
+		Step: func(turns []turn) {
+			for i := range turns {
+				(&step{turn: &turns[i], nowMS: turns[i].Input.Envelope.TimeMs, consoleURL: consoleURL}).take()
+			}
+		},
+		Encode: func(output Output) (string, bus.Record) {
+			if output.Alert != nil {
+				return bus.Alerts, output.Alert.Record()
+			}
+			return bus.Cases, stage.Encode(output.Cases)
+		},
+		Aliases: func(state *schemas.DeciderState) (aliases []string) {
+			for _, each := range state.Sessions {
+				aliases = append(aliases, session.Alias(each.Id))
+			}
+			return aliases
+		},
+	}
+}
+
+// Alerts picks the alerts from outputs.
+func Alerts(outputs []Output) (alerts []*finding.Alert) {
+	for _, output := range outputs {
+		if output.Alert != nil {
+			alerts = append(alerts, output.Alert)
 		}
-	},
-	Aliases: func(state *schemas.DeciderState) (aliases []string) {
-		for _, each := range state.Sessions {
-			aliases = append(aliases, session.Alias(each.Id))
-		}
-		return aliases
-	},
+	}
+	return alerts
 }
 
 func check(record *schemas.ScoreRecord) error {
@@ -48,88 +78,166 @@ func check(record *schemas.ScoreRecord) error {
 		return schemas.ErrNoCounter
 	case record.Event == nil:
 		return schemas.ErrNoEvent
-	case record.GetErasure() != nil:
+	case record.GetErasure() != nil, record.GetExpiry() != nil:
 		return nil
-	case score != nil && (!schemas.Finite(score.Distance, score.Evidence, medium, 2*high, score.Verdict.GetPValue()) || medium <= 0 || high < medium):
+	case record.GetAction() != nil:
+		return record.GetAction().Check()
+	case score != nil && (!finite(score) || medium <= 0 || high < medium):
 		return errors.New("the score or its thresholds are out of range")
 	}
 	return record.Source.Check()
 }
 
-type step struct {
-	*turn
-	nowMS int64
+func finite(score *schemas.Score) bool {
+	seen, usual := score.Rhythm, score.UsualRhythm
+	return schemas.Finite(score.Distance, score.Evidence, score.Thresholds.GetMedium(), 2*score.Thresholds.GetHigh(), score.Verdict.GetPValue(),
+		seen.GetHoldMs(), seen.GetGapMs(), seen.GetOverlap(), usual.GetHoldMs(), usual.GetGapMs(), usual.GetOverlap())
 }
 
-func (s step) take() {
+type step struct {
+	*turn
+	nowMS      int64
+	consoleURL string
+	cases      []*schemas.Case
+}
+
+func (s *step) take() {
 	state, record := s.State, s.Input
 	if record.Envelope.Counter <= state.Counter {
 		return
 	}
 	state.Counter, state.User, s.Changed = record.Envelope.Counter, record.Envelope.User, true
-	if record.GetErasure() != nil {
-		s.abandon(state.Sessions, "the user was erased")
-		*state = schemas.DeciderState{Counter: state.Counter, ErasedAtMs: s.nowMS}
-		return
-	}
 	if record.Profile != nil {
 		state.Profile = record.Profile
 	}
-	current := stage.Touch(&state.Sessions,
-		func(known *schemas.Session) bool { return known.Id == record.Source.Session },
-		func() *schemas.Session { return &schemas.Session{Id: record.Source.Session} })
-	current.UsedAtMs, current.Device = s.nowMS, record.Source.Device
-
-	if history := current.Finding.GetHistory(); len(history) > 0 && record.Source.VouchedAtMs > history[len(history)-1].TimeMs {
-		// Nothing has been compared since, so the session starts afresh and not as low.
-		current.Evidence, current.Observations = 0, nil
-		s.move(current, schemas.Risk_UNKNOWN, "the owner authenticated again")
+	var filed *schemas.CaseRecord
+	switch event := record.Event.(type) {
+	case *schemas.ScoreRecord_Erasure:
+		s.clearAll("the user was erased")
+		erasedAtMS := s.nowMS
+		if event.Erasure.Expired {
+			erasedAtMS = state.ErasedAtMs
+		}
+		*state, s.cases = schemas.DeciderState{Counter: state.Counter, ErasedAtMs: erasedAtMS}, nil
+		filed = &schemas.CaseRecord{Event: &schemas.CaseRecord_Erasure{Erasure: event.Erasure}}
+	case *schemas.ScoreRecord_Action:
+		s.act(event.Action)
+		filed = &schemas.CaseRecord{Event: &schemas.CaseRecord_Action{Action: event.Action}}
+	case *schemas.ScoreRecord_Expiry:
+		state.TypedAtMs = session.LastTypedMS(state)
+		filed = &schemas.CaseRecord{Event: &schemas.CaseRecord_Expiry{Expiry: event.Expiry}}
+	default:
+		s.follow()
 	}
-	if score := record.GetScore(); score != nil {
+	s.forget()
+	if filed != nil || len(s.cases) > 0 {
+		filed = cmp.Or(filed, &schemas.CaseRecord{})
+		filed.Envelope, filed.Cases = record.Envelope, s.cases
+		s.Outputs = append(s.Outputs, Output{Cases: filed})
+	}
+}
+
+// follow takes news of a session, or one of its scores.
+func (s *step) follow() {
+	state, source := s.State, s.Input.Source
+	current := stage.Touch(&state.Sessions,
+		func(known *schemas.Session) bool { return known.Id == source.Session },
+		func() *schemas.Session { return &schemas.Session{Id: source.Session, OpenedAtMs: s.nowMS} })
+	if len(current.Sums) == 0 {
+		// A session that was stored with one sum for all devices starts from that.
+		current.Sums = make([]float32, len(schemas.Device_name))
+		current.Sums[current.Device] = current.Evidence
+	}
+	state.TypedAtMs, current.UsedAtMs, current.Device = s.nowMS, s.nowMS, source.Device
+	if older := len(state.Sessions) - 1 - chartedSessions; older >= 0 && state.Sessions[older].Finding == nil {
+		state.Sessions[older].Chart = nil
+	}
+	if history := current.Finding.GetHistory(); len(history) > 0 && source.VouchedAtMs > history[len(history)-1].TimeMs {
+		s.clear(current, "the owner authenticated again")
+	}
+	if opening := s.Input.GetOpening(); opening != nil {
+		current.Client = cmp.Or(opening.Client, current.Client)
+		if more := opening.Untyped; more != nil {
+			so := current.Untyped
+			current.Untyped = &schemas.Untyped{
+				Untrusted: so.GetUntrusted() + more.Untrusted, Pasted: so.GetPasted() + more.Pasted,
+				Inserted: so.GetInserted() + more.Inserted, Clock: so.GetClock() + more.Clock,
+			}
+		}
+	}
+	if score := s.Input.GetScore(); score != nil {
 		s.observe(current, score)
 	}
-	s.abandon(stage.Expire(&state.Sessions, s.nowMS-idleLimit.Milliseconds(), maxSessions), "the session is no longer followed")
 }
 
-func (s step) observe(current *schemas.Session, score *schemas.Score) {
-	current.Keys += uint64(score.Keys)
-	if score.Verdict != nil {
-		answer := &schemas.Answer{Session: current.Id, Score: score}
-		s.State.Answers = stage.Latest(append(s.State.Answers, answer), schemas.RememberedAttempts)
+func (s *step) act(action *schemas.Action) {
+	state := s.State
+	state.TypedAtMs = cmp.Or(session.LastTypedMS(state), s.nowMS)
+	switch judged := session.Find(state, action.Session); {
+	case action.Kind == schemas.Action_RESET:
+		s.clearAll("the profile was reset")
+	case action.Kind == schemas.Action_EXEMPT:
+		s.clearAll("the user was exempted")
+		state.Exemption = action
+	case action.Kind == schemas.Action_UNEXEMPT:
+		state.Exemption = nil
+	case !action.IsVerdict() || judged.GetFinding().GetUid() != action.Finding:
+		// The finding has closed, and only the casebook has it.
+	case action.Kind == schemas.Action_OWNER:
+		s.clear(judged, "an analyst found that it was the owner")
+	case !judged.Finding.Confirmed:
+		judged.Finding.Confirmed, judged.Risk = true, schemas.Risk_HIGH
+		s.report(judged, "")
 	}
-	if score.Outcome != schemas.Score_COMPARED {
-		if score.Verdict == nil {
-			current.Outcome = score.Outcome
-			current.Uncompared++
+}
+
+// clear lets a session start afresh. Nothing has been compared since, so it is not low.
+func (s *step) clear(current *schemas.Session, cause string) {
+	clear(current.Sums)
+	current.Risk, current.Evidence, current.Observations, current.Carried, s.State.Carry = schemas.Risk_UNKNOWN, 0, nil, false, nil
+	if current.Finding != nil {
+		s.report(current, cause)
+	}
+}
+
+func (s *step) clearAll(cause string) {
+	for _, each := range s.State.Sessions {
+		s.clear(each, cause)
+	}
+}
+
+// forget drops idle sessions. Among too many, those with a finding go last, so that opening
+// sessions cannot push one out.
+func (s *step) forget() {
+	sessions := &s.State.Sessions
+	forgotten := stage.Expire(sessions, s.nowMS-schemas.SessionLife.Milliseconds(), math.MaxInt)
+	if len(*sessions) > maxSessions {
+		i := max(0, slices.IndexFunc((*sessions)[:maxSessions], func(each *schemas.Session) bool { return each.Finding == nil }))
+		forgotten = append(forgotten, (*sessions)[i])
+		*sessions = slices.Delete(*sessions, i, i+1)
+	}
+	for _, each := range forgotten {
+		if each.Risk = schemas.Risk_UNKNOWN; each.Finding != nil {
+			s.report(each, "the session is no longer followed")
 		}
-		return
 	}
-	current.Compared++
-	current.Outcome, current.Uncompared, current.ComparedAtMs = score.Outcome, 0, s.nowMS
-	if current.Evidence = evidence.Accumulate(current.Evidence, score.Evidence, score.Thresholds); current.Evidence == 0 {
-		current.Observations = nil
-		s.move(current, schemas.Risk_LOW, "the typing is the owner's again")
-		return
-	}
-	observation := &schemas.Observation{TimeMs: s.nowMS, Keys: current.Keys, Score: score}
-	current.Observations = stage.Latest(append(current.Observations, observation), maxObservations)
-	// One comparison decides nothing, and a risk falls only once all its evidence is gone, so that a
-	// session near a threshold makes one finding and not many.
-	if len(current.Observations) > 1 {
-		s.move(current, max(current.Risk, evidence.Level(current.Evidence, score.Thresholds)), "")
+	if s.State.Exemption.GetUntilMs() <= s.nowMS {
+		s.State.Exemption = nil
 	}
 }
 
-// move changes a session's risk. The cause is for a finding that this closes.
-func (s step) move(current *schemas.Session, risk schemas.Risk, cause string) {
-	changed := risk != current.Risk
-	if current.Risk = risk; changed && (current.Finding != nil || risk >= schemas.Risk_MEDIUM) {
-		s.Outputs = append(s.Outputs, finding.Report(s.State.User, current, cause, s.nowMS))
+// report opens or updates the session's finding, or closes it if there is a cause.
+func (s *step) report(current *schemas.Session, cause string) {
+	user, envelope := s.Input.Envelope.User, s.Input.Envelope
+	finding.Advance(user, current, s.nowMS)
+	changed := &schemas.Case{
+		Uid: current.Finding.Uid, Session: current.Id, Kind: current.Finding.Kind, Risk: current.Risk, Shadow: !current.Finding.Enforced,
+		OpenedAtMs: current.Finding.OpenedAtMs, ChangedAtMs: s.nowMS, Closure: cause,
+		Dossier: &schemas.Dossier{Uid: current.Finding.Uid, Session: proto.CloneOf(current), TraceId: envelope.TraceId},
 	}
-}
-
-func (s step) abandon(sessions []*schemas.Session, cause string) {
-	for _, each := range sessions {
-		s.move(each, schemas.Risk_UNKNOWN, cause)
+	s.cases = append(s.cases, changed)
+	s.Outputs = append(s.Outputs, Output{Alert: finding.NewAlert(user, changed, s.Input.GetAction(), s.consoleURL)})
+	if cause != "" {
+		current.Finding = nil
 	}
 }

@@ -20,6 +20,10 @@ type subject struct {
 	vouchedAtMS int64
 }
 
+func apply(state *schemas.DeciderState, records ...*schemas.ScoreRecord) []*finding.Alert {
+	return Alerts(New("").Apply(state, records...))
+}
+
 func enrolled() *subject {
 	return &subject{state: &schemas.DeciderState{Profile: &schemas.ProfileSummary{Parts: []*schemas.ProfileSummary_Part{{Ready: true}}}}}
 }
@@ -34,7 +38,7 @@ func (s *subject) record(outcome schemas.Score_Outcome, evidence float32) *schem
 
 func (s *subject) see(evidence ...float32) (alerts []*finding.Alert) {
 	for _, each := range evidence {
-		alerts = append(alerts, Stage.Apply(s.state, s.record(schemas.Score_COMPARED, each))...)
+		alerts = append(alerts, apply(s.state, s.record(schemas.Score_COMPARED, each))...)
 	}
 	return alerts
 }
@@ -65,13 +69,13 @@ func TestNoSingleWindowAlerts(t *testing.T) {
 
 func TestMissingEvidenceIsNeverGoodNews(t *testing.T) {
 	s := &subject{state: &schemas.DeciderState{}}
-	Stage.Apply(s.state, s.record(schemas.Score_LEARNING, 0))
+	apply(s.state, s.record(schemas.Score_LEARNING, 0))
 	assert.Equal(t, "learning", s.stateAfter(0))
 
 	s = enrolled()
 	goBlind := func() {
 		for range 3 {
-			Stage.Apply(s.state, s.record(schemas.Score_COARSE_CLOCK, 0))
+			apply(s.state, s.record(schemas.Score_COARSE_CLOCK, 0))
 		}
 	}
 	s.see(-1, -1)
@@ -100,7 +104,7 @@ func TestErasureClosesFindingsAndLeavesNoName(t *testing.T) {
 	s.see(3, 3)
 	erasure := s.record(0, 0)
 	erasure.Event = &schemas.ScoreRecord_Erasure{Erasure: &schemas.Erasure{}}
-	assert.Equal(t, finding.Close, Stage.Apply(s.state, erasure)[0].ActivityID)
+	assert.Equal(t, finding.Close, apply(s.state, erasure)[0].ActivityID)
 	assert.Equal(t, schemas.Encode(&schemas.DeciderState{Counter: s.counter, ErasedAtMs: s.nowMS}), schemas.Encode(s.state))
 }
 
@@ -110,8 +114,8 @@ func TestRepeatedRecordsChangeNothing(t *testing.T) {
 	var want, got []*finding.Alert
 	for i := range 500 {
 		records = append(records, s.record(schemas.Score_COMPARED, float32(3*random.NormFloat64())))
-		want = append(want, Stage.Apply(s.state, records[i])...)
-		got = append(got, Stage.Apply(repeated, records[max(0, i-random.IntN(10)):]...)...)
+		want = append(want, apply(s.state, records[i])...)
+		got = append(got, apply(repeated, records[max(0, i-random.IntN(10)):]...)...)
 	}
 	require.Greater(t, len(want), 10)
 	assert.Equal(t, want, got)

@@ -2,129 +2,82 @@
 package ingest
 
 import (
-	"context"
-	"errors"
 	"net/http"
-	"slices"
-	"strings"
+	"net/netip"
 	"sync"
-	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
+	lru "github.com/hashicorp/golang-lru/v2"
 
-	"keyprint/schemas"
 	"keyprint/shared/auth"
-	"keyprint/shared/bus"
-	"keyprint/shared/keystroke"
-	"keyprint/shared/store"
+	"keyprint/shared/desk"
+	"keyprint/shared/httpapi"
+	"keyprint/web"
 )
 
-// How long a request may wait before it is answered with 503.
 const (
-	publishTimeout = 5 * time.Second
-	readTimeout    = 2 * time.Second
+	// maxUnderWay requests wait for storage at once, which bounds the memory that an outage takes.
+	maxUnderWay        = 4096
+	rememberedSessions = 1 << 17
 )
+
+// Settings are those of the API.
+type Settings struct {
+	// KeyIdentities go no further than ingest unless this is set.
+	KeyIdentities bool
+	// Origins are those of the pages that may send typing.
+	Origins []string
+	// Proxies are believed when they say whom they forward for.
+	Proxies []netip.Prefix
+}
 
 // Server serves the API.
 type Server struct {
-	publisher  message.Publisher
-	partitions int
-	states     store.Store
-	authority  *auth.Authority
-	alphabet   keystroke.Alphabet
-	typists    typists
+	Settings
+	desk     *desk.Desk
+	guard    httpapi.Guard
+	typists  typists
+	underWay chan struct{}
+	// owners has a hash of each recent session's user, by a hash of its id.
+	owners *lru.Cache[uint64, uint64]
 	// judging holds the users who are waiting for a phrase's verdict.
 	judging sync.Map
 }
 
-// New makes a server. Key identities go no further unless the alphabet is keystroke.Identities.
-func New(topics bus.Bus, states store.Store, authority *auth.Authority, alphabet keystroke.Alphabet) *Server {
+// New makes a server.
+func New(at *desk.Desk, authority *auth.Authority, settings Settings) *Server {
+	owners, _ := lru.New[uint64, uint64](rememberedSessions) // It fails only for a size below one.
 	return &Server{
-		publisher: bus.NewPubSub(topics, ""), partitions: topics.Partitions(), states: states, authority: authority,
-		alphabet: alphabet, typists: typists{byUser: map[string]*typist{}},
+		Settings: settings, desk: at, guard: httpapi.Guard{Authority: authority, Token: httpapi.Bearer},
+		typists: typists{byUser: map[string]*typist{}}, underWay: make(chan struct{}, maxUnderWay), owners: owners,
 	}
 }
 
-// Handler routes the API.
+// Handler is the API alone.
 func (s *Server) Handler() http.Handler {
-	const typist auth.Role = ""
-	routes := Health(s.states)
-	routes.Handle("/v1/keystrokes", forPages(methods{http.MethodPost: s.guard(s.postKeystrokes, typist)}))
-	routes.Handle("/v1/phrases/{name}", methods{http.MethodPost: s.guard(s.postPhrase, typist)})
-	routes.Handle("/v1/sessions/{id}", methods{http.MethodGet: s.guard(s.getSession, auth.Analyst, auth.Admin)})
-	routes.Handle("/v1/users/{id}", methods{
-		http.MethodGet:    s.guard(s.getUser, auth.Analyst, auth.Admin),
-		http.MethodDelete: s.guard(s.deleteUser, auth.Admin),
-	})
+	routes := httpapi.NewRoutes(s.desk.States.Check)
+	s.Route(routes)
 	return routes
 }
 
-// Health routes what every process answers: whether it lives, and whether it reaches its state.
-func Health(states store.Store) *http.ServeMux {
-	routes := http.NewServeMux()
-	healthy := func(w http.ResponseWriter, _ *http.Request) error {
-		return reply(w, http.StatusOK, map[string]string{"status": "ok"})
-	}
-	routes.Handle("/healthz", methods{http.MethodGet: healthy})
-	routes.Handle("/readyz", methods{http.MethodGet: func(w http.ResponseWriter, r *http.Request) error {
-		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
-		defer cancel()
-		if err := states.Check(ctx); err != nil {
-			return err
-		}
-		return healthy(w, r)
-	}})
-	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeProblem(w, refuse(http.StatusNotFound, "there is no such route"))
+// Route adds the API to routes.
+func (s *Server) Route(routes *http.ServeMux) {
+	allow := s.guard.Allow
+	routes.Handle("/v1/keystrokes", httpapi.Methods{
+		http.MethodPost: s.forPages(allow(s.postKeystrokes, auth.Typing)), http.MethodOptions: s.forPages(preflight),
 	})
-	return routes
-}
-
-func (s *Server) guard(next func(http.ResponseWriter, *http.Request, *auth.Claims) error, allowed ...auth.Role) handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		claims, err := (*auth.Claims)(nil), errors.New("send Authorization: Bearer and a token")
-		if strings.EqualFold(scheme, "Bearer") {
-			claims, err = s.authority.Verify(strings.TrimSpace(token), time.Now())
-		}
-		if err != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return refuse(http.StatusUnauthorized, "%v", err)
-		}
-		if !slices.Contains(allowed, claims.Role) {
-			return refuse(http.StatusForbidden, "the token's role does not allow this")
-		}
-		return next(w, r, claims)
-	}
-}
-
-// forPages lets any origin call: the token is the credential, and no cookie is read.
-func forPages(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Origin") != "" {
+	routes.Handle("/v1/phrases/{name}", httpapi.Methods{http.MethodPost: allow(s.postPhrase, auth.Typing)})
+	routes.Handle("/v1/sessions/{id}", httpapi.Methods{http.MethodGet: allow(s.getSession, auth.Host, auth.Analyst, auth.Admin)})
+	routes.Handle("/v1/users/{id}", httpapi.Methods{
+		http.MethodGet: allow(s.getUser, auth.Analyst, auth.Admin), http.MethodDelete: allow(s.deleteUser, auth.Admin),
+	})
+	for _, name := range []string{"/recorder.js", "/recorder.mjs"} {
+		routes.Handle(name, httpapi.Methods{http.MethodGet: func(w http.ResponseWriter, r *http.Request) error {
+			// A module is fetched with CORS, and the script is no secret.
 			w.Header().Set("Access-Control-Allow-Origin", "*")
-			w.Header().Set("Access-Control-Expose-Headers", "Retry-After")
-		}
-		if r.Method != http.MethodOptions {
-			next.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
-		w.Header().Set("Access-Control-Max-Age", "7200")
-		w.WriteHeader(http.StatusNoContent)
-	})
-}
-
-// publish stamps a record with the time that the stages will take for now.
-func (s *Server) publish(ctx context.Context, user string, now time.Time, record *schemas.KeystrokesRecord) error {
-	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
-	defer cancel()
-	return s.publisher.Publish(bus.Keystrokes, newMessage(ctx, user, now, record))
-}
-
-func newMessage(ctx context.Context, user string, now time.Time, record *schemas.KeystrokesRecord) *message.Message {
-	record.Envelope = &schemas.Envelope{Version: schemas.Version, User: user, TimeMs: now.UnixMilli()}
-	made := message.NewMessageWithContext(ctx, "", schemas.Encode(record))
-	made.Metadata.Set(bus.KeyMetadata, user)
-	return made
+			w.Header().Set("Cache-Control", "public, max-age=3600")
+			w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+			http.ServeFileFS(w, r, web.Folder("recorder"), name)
+			return nil
+		}})
+	}
 }

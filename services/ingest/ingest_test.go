@@ -16,7 +16,7 @@ import (
 	"keyprint/shared/auth"
 	"keyprint/shared/backend/embedded"
 	"keyprint/shared/bus"
-	"keyprint/shared/keystroke"
+	"keyprint/shared/desk"
 	"keyprint/shared/store"
 )
 
@@ -42,7 +42,7 @@ func newServer(t *testing.T) *Server {
 	file, err := embedded.Open(t.TempDir(), 0)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, file.Close()) })
-	return New(down{file}, down{file}, auth.NewAuthority([]byte(strings.Repeat("k", 32))), keystroke.Classes)
+	return New(desk.New(down{file}, down{file}), auth.NewAuthority([]byte(strings.Repeat("k", 32))), Settings{})
 }
 
 func call(t *testing.T, s *Server, route string) *httptest.ResponseRecorder {
@@ -51,7 +51,7 @@ func call(t *testing.T, s *Server, route string) *httptest.ResponseRecorder {
 	if method == http.MethodPost {
 		claims = auth.Typist("u", "s", false)
 	}
-	token, err := s.authority.Sign(claims, time.Now(), time.Hour)
+	token, err := s.guard.Authority.Sign(claims, time.Now(), time.Hour)
 	require.NoError(t, err)
 	request := httptest.NewRequest(method, path, strings.NewReader(`{"stream":"t","seq":0,"keys":[`+strings.Repeat(key+",", 4)+key+`]}`))
 	request.Header.Set("Authorization", "Bearer "+token)
@@ -82,8 +82,8 @@ func TestAUserHasOnePhraseJudgedAtATime(t *testing.T) {
 
 func TestASilentUserGetsOneTickAndIsThenForgotten(t *testing.T) {
 	users, now := typists{byUser: map[string]*typist{}}, time.Now()
-	require.Zero(t, users.admit("u", burstKeys, now))
-	assert.Positive(t, users.admit("u", 1, now))
+	require.NoError(t, users.admit("u", "s", "t", burstKeys, now))
+	assert.Error(t, users.admit("u", "s", "t", 1, now))
 	assert.Empty(t, users.sweep(now.Add(schemas.Patience)))
 	assert.Equal(t, []string{"u"}, users.sweep(now.Add(schemas.Patience+time.Second)))
 	assert.Empty(t, users.sweep(now.Add(time.Minute)))

@@ -6,11 +6,15 @@ import (
 	"crypto/rand"
 	"net/http"
 	"slices"
+	"time"
 
 	"keyprint/schemas"
 	"keyprint/shared/auth"
+	"keyprint/shared/desk"
 	"keyprint/shared/explain"
+	"keyprint/shared/httpapi"
 	"keyprint/shared/keystroke"
+	"keyprint/shared/store"
 )
 
 type verdict struct {
@@ -26,24 +30,23 @@ type verdict struct {
 
 // postPhrase sends the attempt down the same path as free text, and waits for it at the far end.
 func (s *Server) postPhrase(w http.ResponseWriter, r *http.Request, claims *auth.Claims) error {
-	read, err := readTyping(w, r, claims, schemas.MaxPhraseKeys)
+	read, err := s.readTyping(w, r, claims, schemas.MaxPhraseKeys)
 	if err != nil {
 		return err
 	}
 	if len(read.keys) < schemas.MinPhraseKeys {
-		return refuse(http.StatusBadRequest, "a phrase has at least %d keys", schemas.MinPhraseKeys)
+		return httpapi.Refuse(http.StatusBadRequest, "a phrase has at least %d keys", schemas.MinPhraseKeys)
 	}
 	phrase := keystroke.NewPhrase(r.PathValue("name"), cmp.Or(read.Attempt, rand.Text()), read.keys, read.Corrected)
 	if err := phrase.Check(); err != nil {
-		return refuse(http.StatusBadRequest, "%v", err)
+		return httpapi.Refuse(http.StatusBadRequest, "%v", err)
 	}
 	// One at a time, so that the other users of the partition never wait for more than one fit.
 	if _, waiting := s.judging.LoadOrStore(claims.Subject, true); waiting {
-		w.Header().Set("Retry-After", "1")
-		return refuse(http.StatusTooManyRequests, "another of the user's phrases is being judged")
+		return httpapi.Refuse(http.StatusTooManyRequests, "another of the user's phrases is being judged").Until(time.Second)
 	}
 	defer s.judging.Delete(claims.Subject)
-	if err := s.accept(w, r, claims.Subject, read, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Phrase{Phrase: phrase}}); err != nil {
+	if err := s.accept(r.Context(), claims.Subject, read, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Phrase{Phrase: phrase}}); err != nil {
 		return err
 	}
 	score, err := s.awaitScore(context.WithoutCancel(r.Context()), claims.Subject, read.source, phrase)
@@ -59,11 +62,11 @@ func (s *Server) postPhrase(w http.ResponseWriter, r *http.Request, claims *auth
 			answer.Verdict = "accepted"
 		}
 	}
-	return reply(w, http.StatusOK, answer)
+	return httpapi.Reply(w, http.StatusOK, answer)
 }
 
 func (s *Server) awaitScore(ctx context.Context, user string, source *schemas.Source, phrase *schemas.Phrase) (score *schemas.Score, err error) {
-	err = s.await(ctx, user, func(state *schemas.DeciderState) bool {
+	_, err = desk.Await(ctx, s.desk, store.Decider, user, func(state *schemas.DeciderState) bool {
 		for _, answer := range slices.Backward(state.Answers) {
 			if v := answer.Score.Verdict; answer.Session == source.Session && v.Phrase == phrase.Name && v.Attempt == phrase.Attempt {
 				score = answer.Score
@@ -73,7 +76,7 @@ func (s *Server) awaitScore(ctx context.Context, user string, source *schemas.So
 		return source.IssuedAtMs <= state.ErasedAtMs
 	})
 	if err == nil && score == nil {
-		err = refuse(http.StatusUnauthorized, "the token was issued before the user was erased")
+		err = httpapi.Refuse(http.StatusUnauthorized, "the token was issued before the user was erased")
 	}
 	return score, err
 }

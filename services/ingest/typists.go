@@ -3,19 +3,23 @@ package ingest
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/ThreeDotsLabs/watermill/message"
 	"golang.org/x/time/rate"
 
 	"keyprint/schemas"
-	"keyprint/shared/bus"
+	"keyprint/shared/httpapi"
 )
 
 const (
 	burstKeys     = 10_000
 	keysPerSecond = 100
+	// In each period a user may use so many sessions and streams: nearly as many as the stages remember.
+	maxSessions, maxStreams = 250, 500
+	period                  = 10 * time.Minute
 )
 
 // typists holds the users who have sent something to this replica lately.
@@ -28,10 +32,13 @@ type typist struct {
 	allowance *rate.Limiter
 	// tickAt is zero if no tick is due.
 	tickAt time.Time
+	// Hashes of those used in the period.
+	sessions, streams []uint64
+	periodEnds        time.Time
 }
 
-// admit returns zero, or else how long the user must wait before sending so many keys.
-func (t *typists) admit(user string, keys int, now time.Time) time.Duration {
+// admit refuses a request that is over one of the user's limits.
+func (t *typists) admit(user, session, stream string, keys int, now time.Time) error {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	sender := t.byUser[user]
@@ -39,11 +46,29 @@ func (t *typists) admit(user string, keys int, now time.Time) time.Duration {
 		sender = &typist{allowance: rate.NewLimiter(keysPerSecond, burstKeys)}
 		t.byUser[user] = sender
 	}
+	if now.After(sender.periodEnds) {
+		sender.sessions, sender.streams, sender.periodEnds = nil, nil, now.Add(period)
+	}
+	if !fits(&sender.sessions, schemas.Hash(session), maxSessions) || !fits(&sender.streams, schemas.Hash(session, stream), maxStreams) {
+		return httpapi.Refuse(http.StatusTooManyRequests, "a user may use %d sessions and %d streams in %s", maxSessions, maxStreams, period).
+			Until(sender.periodEnds.Sub(now))
+	}
 	if keys = max(keys, 1); !sender.allowance.AllowN(now, keys) {
-		return max(time.Duration(keys)*time.Second/keysPerSecond, time.Second)
+		return httpapi.Refuse(http.StatusTooManyRequests, "a user may send %d keys at once, and then %d a second", burstKeys, keysPerSecond).
+			Until(time.Duration(keys) * time.Second / keysPerSecond)
 	}
 	sender.tickAt = now.Add(schemas.Patience)
-	return 0
+	return nil
+}
+
+func fits(used *[]uint64, id uint64, limit int) bool {
+	if slices.Contains(*used, id) {
+		return true
+	}
+	if len(*used) < limit {
+		*used = append(*used, id)
+	}
+	return (*used)[len(*used)-1] == id
 }
 
 // forget makes sure that no tick names an erased user.
@@ -59,7 +84,7 @@ func (t *typists) sweep(now time.Time) (silent []string) {
 	defer t.mutex.Unlock()
 	for user, sender := range t.byUser {
 		if sender.tickAt.IsZero() {
-			if sender.allowance.TokensAt(now) >= burstKeys {
+			if sender.allowance.TokensAt(now) >= burstKeys && now.After(sender.periodEnds) {
 				delete(t.byUser, user)
 			}
 		} else if now.After(sender.tickAt) {
@@ -79,11 +104,8 @@ func (s *Server) Tick(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-seconds.C:
-			var ticks []*message.Message
-			for _, user := range s.typists.sweep(now) {
-				ticks = append(ticks, newMessage(ctx, user, now, &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Tick{Tick: &schemas.Tick{}}}))
-			}
-			if err := s.publisher.Publish(bus.Keystrokes, ticks...); err != nil && ctx.Err() == nil {
+			tick := &schemas.KeystrokesRecord{Event: &schemas.KeystrokesRecord_Tick{Tick: &schemas.Tick{}}}
+			if err := s.desk.Publish(ctx, now, tick, s.typists.sweep(now)...); err != nil && ctx.Err() == nil {
 				slog.Warn("ticks were not sent; each user's next batch will do instead", "error", err)
 			}
 		}

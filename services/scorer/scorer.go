@@ -4,6 +4,7 @@ package scorer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"keyprint/schemas"
@@ -13,6 +14,7 @@ import (
 	"keyprint/shared/profile"
 	"keyprint/shared/stage"
 	"keyprint/shared/store"
+	"keyprint/shared/telemetry"
 	"keyprint/shared/typeformer"
 )
 
@@ -36,43 +38,68 @@ func New(model *typeformer.Model, policy *evidence.Policy) (Stage, error) {
 	}
 	s := scorer{model, policy}
 	return Stage{
-		Name: store.Scorer, From: bus.Windows, To: bus.Scores,
-		Check: check, Step: s.step, Encode: stage.Encode[*schemas.ScoreRecord], NeedsArchive: s.needsArchive,
+		Name: store.Scorer, From: bus.Windows, Encode: stage.To[*schemas.ScoreRecord](bus.Scores),
+		Check: Check, Step: s.step, NeedsArchive: s.needsArchive, Observe: observe,
 		Split: func(p *schemas.Profile) (cached, archive *schemas.Profile) {
-			return &schemas.Profile{Counter: p.Counter, Templates: p.Templates}, &schemas.Profile{Enrolments: p.Enrolments, Phrases: p.Phrases}
+			return &schemas.Profile{Counter: p.Counter, Templates: p.Templates, ExemptUntilMs: p.ExemptUntilMs},
+				&schemas.Profile{Enrolments: p.Enrolments, Phrases: p.Phrases}
 		},
 	}, nil
 }
 
-func check(record *schemas.WindowRecord) error {
+// Check refuses a record of keyprint.windows that can never be scored.
+func Check(record *schemas.WindowRecord) error {
 	if record.Envelope.Counter == 0 {
 		return schemas.ErrNoCounter
 	}
 	switch event := record.Event.(type) {
 	case *schemas.WindowRecord_Window:
-		if keys := len(event.Window.Classes); keys != keystroke.WindowKeys {
-			return fmt.Errorf("the window has %d keys, not %d", keys, keystroke.WindowKeys)
-		}
-		return cmp.Or(record.Source.Check(), keystroke.CheckStrokes(event.Window))
+		return cmp.Or(record.Source.Check(), checkWindow(event.Window))
 	case *schemas.WindowRecord_Phrase:
 		return cmp.Or(record.Source.Check(), event.Phrase.Check())
 	case *schemas.WindowRecord_Opening:
+		if event.Opening.Before != nil {
+			return cmp.Or(record.Source.Check(), checkWindow(event.Opening.Before))
+		}
 		return record.Source.Check()
+	case *schemas.WindowRecord_Action:
+		return event.Action.Check()
 	case nil:
 		return schemas.ErrNoEvent
 	}
 	return nil
 }
 
-func (s scorer) needsArchive(p *schemas.Profile, record *schemas.WindowRecord) bool {
-	if record.GetWindow() == nil {
-		return record.GetOpening() == nil
+func checkWindow(strokes *schemas.Strokes) error {
+	if keys := len(strokes.Classes); keys != keystroke.WindowKeys {
+		return fmt.Errorf("the window has %d keys, not %d", keys, keystroke.WindowKeys)
 	}
-	return mayEnrol(p, record) || profile.Outdated(p, s.model)
+	return keystroke.CheckStrokes(strokes)
 }
 
+func (s scorer) needsArchive(p *schemas.Profile, record *schemas.WindowRecord) bool {
+	switch event := record.Event.(type) {
+	case *schemas.WindowRecord_Window:
+		return mayEnrol(p, record) || profile.Outdated(p, s.model)
+	case *schemas.WindowRecord_Opening:
+		return vouched(p, record) && (event.Opening.Before != nil || record.Source.NewKeyboard)
+	}
+	return record.GetExpiry() == nil
+}
+
+func vouched(p *schemas.Profile, record *schemas.WindowRecord) bool {
+	return record.Source.Vouched() && record.Envelope.TimeMs >= p.ExemptUntilMs
+}
+
+// mayEnrol reports whether any of the device's templates is open, or there is none yet.
 func mayEnrol(p *schemas.Profile, record *schemas.WindowRecord) bool {
-	return record.Source.Vouched() && profile.Open(profile.TemplateOf(p, record.Source.Device), record.Envelope.TimeMs)
+	var known, open bool
+	for _, template := range p.Templates {
+		if template.Device == record.Source.Device {
+			known, open = true, open || profile.Open(template, record.Envelope.TimeMs)
+		}
+	}
+	return vouched(p, record) && (open || !known)
 }
 
 func (s scorer) step(turns []turn) {
@@ -90,7 +117,13 @@ func (s scorer) step(turns []turn) {
 		case *schemas.WindowRecord_Phrase:
 			output.Event = &schemas.ScoreRecord_Score{Score: s.scorePhrase(t, event.Phrase)}
 		case *schemas.WindowRecord_Opening:
-			output.Event = &schemas.ScoreRecord_Opening{Opening: event.Opening}
+			s.considerKeyboard(t, event.Opening)
+			output.Event = &schemas.ScoreRecord_Opening{Opening: &schemas.Opening{Client: event.Opening.Client, Untyped: event.Opening.Untyped}}
+		case *schemas.WindowRecord_Action:
+			act(t.State, event.Action)
+			output.Event, t.Changed = &schemas.ScoreRecord_Action{Action: event.Action}, true
+		case *schemas.WindowRecord_Expiry:
+			output.Event = &schemas.ScoreRecord_Expiry{Expiry: event.Expiry}
 		case *schemas.WindowRecord_Erasure:
 			t.State.Reset()
 			output.Event, t.Changed = &schemas.ScoreRecord_Erasure{Erasure: event.Erasure}, true
@@ -102,63 +135,37 @@ func (s scorer) step(turns []turn) {
 	}
 }
 
-// embed runs the model once for the batch, on the windows that could be compared or enrolled.
-func (s scorer) embed(turns []turn) []profile.Window {
-	windows, enrolling := make([]profile.Window, len(turns)), map[*schemas.Profile]bool{}
-	var wanted []*profile.Window
-	var strokes []*schemas.Strokes
-	for i, t := range turns {
-		window := &windows[i]
-		if window.Strokes = t.Input.GetWindow(); window.Strokes == nil {
-			continue
-		}
-		if window.Description = keystroke.Describe(window.Strokes); t.Input.Source.Vouched() {
-			enrolling[t.State] = true
-		}
-		if _, unusable := window.Unusable(); !unusable && (len(t.State.Templates) > 0 || enrolling[t.State]) {
-			wanted, strokes = append(wanted, window), append(strokes, window.Strokes)
-		}
+func act(p *schemas.Profile, action *schemas.Action) {
+	switch action.Kind {
+	case schemas.Action_TAKEOVER:
+		profile.Unlearn(p, action.Session)
+	case schemas.Action_RESET:
+		p.Templates, p.Enrolments, p.Phrases = nil, nil, nil
+	case schemas.Action_EXEMPT, schemas.Action_UNEXEMPT:
+		p.ExemptUntilMs = action.UntilMs
+	default:
 	}
-	embeddings := s.model.Embed(make([]float32, 0, len(wanted)*s.model.Size), strokes...)
-	for i, window := range wanted {
-		window.Embedding = embeddings[i*s.model.Size:][:s.model.Size]
-	}
-	return windows
 }
 
-func (s scorer) scoreWindow(t *turn, window *profile.Window) *schemas.Score {
-	score := &schemas.Score{Keys: keystroke.WindowKeys, Thresholds: s.policy.Thresholds, Model: s.model.ID, Policy: s.policy.ID}
-	if outcome, unusable := window.Unusable(); unusable {
-		score.Outcome = outcome
-		return score
-	}
-	if profile.Outdated(t.State, s.model) {
-		profile.Reembed(t.State, s.model)
-		t.Changed = true
-	}
-	device := t.Input.Source.Device
-	template := profile.TemplateOf(t.State, device)
-	if template.GetWindows() >= profile.ReadyWindows {
-		comparison := profile.Compare(template, window)
-		weight, excused := s.policy.Weigh(comparison)
-		if score.Outcome, score.Distance, score.Evidence = schemas.Score_COMPARED, float32(comparison.Distance), weight; excused {
-			score.Outcome = schemas.Score_INCONCLUSIVE
-		}
-		score.Rhythm, score.UsualRhythm = window.Rhythm, template.Rhythm
-	}
-	if mayEnrol(t.State, t.Input) && (score.Outcome != schemas.Score_INCONCLUSIVE || template.Windows < profile.YoungWindows) {
-		t.Changed = true
-		if profile.Offer(t.State, device, window, score.Evidence, s.policy.Thresholds, s.model.ID, t.Input.Envelope.TimeMs) {
-			score.Evidence = min(score.Evidence, 0) // It is the owner's typing now, by definition.
+func (s scorer) newScore(device schemas.Device, model string) (*schemas.Score, *evidence.Policy) {
+	policy, provisional := s.policy.For(device)
+	return &schemas.Score{Thresholds: policy.Thresholds, Model: model, Policy: policy.ID, Provisional: provisional, Shadow: s.policy.Shadow}, policy
+}
+
+func observe(ctx context.Context, turns []turn) {
+	for _, t := range turns {
+		for _, output := range t.Outputs {
+			if score := output.GetScore(); score != nil && score.Verdict == nil {
+				telemetry.Window(ctx, score, output.Source.Device)
+			}
 		}
 	}
-	return score
 }
 
 func (s scorer) scorePhrase(t *turn, phrase *schemas.Phrase) *schemas.Score {
-	score := &schemas.Score{Thresholds: s.policy.Thresholds, Model: phraseModel, Policy: s.policy.ID}
+	score, policy := s.newScore(t.Input.Source.Device, phraseModel)
 	if profile.JudgePhrase(t.State, t.Input.Source, phrase, t.Input.Envelope.TimeMs, score); score.Outcome == schemas.Score_COMPARED {
-		score.Evidence = s.policy.WeighPhrase(score.Verdict.Accepted)
+		score.Evidence = policy.WeighPhrase(score.Verdict.Accepted)
 	}
 	if t.Changed = score.Verdict.Enrolled; t.Changed {
 		score.Evidence = min(score.Evidence, 0)

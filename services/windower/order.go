@@ -17,7 +17,7 @@ const (
 const maxGaps = 8
 
 func streamOf(record *schemas.KeystrokesRecord) uint64 {
-	return hash(record.Source.Session, record.GetBatch().Stream)
+	return schemas.Hash(record.Source.Session, record.GetBatch().Stream)
 }
 
 func (s step) stream(id uint64) *schemas.Stream {

@@ -3,9 +3,10 @@ package windower
 
 import (
 	"cmp"
-	"hash/fnv"
 	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"keyprint/schemas"
 	"keyprint/shared/bus"
@@ -18,18 +19,24 @@ import (
 const (
 	maxDrafts  = 256
 	maxStreams = 512
+	maxActions = 16
 	idleLimit  = 24 * time.Hour
+	// clockSkew is how far one ingest's clock may be behind another's without time running backwards.
+	clockSkew = time.Minute
 )
 
 type turn = stage.Turn[*schemas.WindowerState, *schemas.KeystrokesRecord, *schemas.WindowRecord]
 
 // Stage leads from keystrokes to windows.
 var Stage = stage.Stage[*schemas.WindowerState, *schemas.KeystrokesRecord, *schemas.WindowRecord]{
-	Name: store.Windower, From: bus.Keystrokes, To: bus.Windows,
-	Check: check, Encode: stage.Encode[*schemas.WindowRecord],
+	Name: store.Windower, From: bus.Keystrokes, Check: check, Encode: stage.To[*schemas.WindowRecord](bus.Windows),
 	Step: func(turns []turn) {
 		for i := range turns {
-			step{&turns[i], turns[i].Input.Envelope.TimeMs}.take()
+			nowMS, lastMS := turns[i].Input.Envelope.TimeMs, turns[i].State.ChangedAtMs
+			if lastMS-nowMS < clockSkew.Milliseconds() {
+				nowMS = max(nowMS, lastMS)
+			}
+			step{&turns[i], nowMS}.take()
 		}
 	},
 }
@@ -40,6 +47,8 @@ func check(record *schemas.KeystrokesRecord) error {
 		return cmp.Or(record.Source.Check(), keystroke.CheckBatch(event.Batch))
 	case *schemas.KeystrokesRecord_Phrase:
 		return cmp.Or(record.Source.Check(), event.Phrase.Check())
+	case *schemas.KeystrokesRecord_Action:
+		return event.Action.Check()
 	case nil:
 		return schemas.ErrNoEvent
 	}
@@ -55,87 +64,101 @@ func (s step) take() {
 	state, record := s.State, s.Input
 	switch {
 	case record.GetErasure() != nil:
-		// The counter goes on, or later stages would take the user's next records for repeats.
-		*state = schemas.WindowerState{Counter: state.Counter, ErasedAtMs: max(state.ErasedAtMs, s.nowMS)}
-		s.emit(&schemas.WindowRecord{Event: &schemas.WindowRecord_Erasure{Erasure: &schemas.Erasure{}}})
+		s.erase(record.GetErasure())
 	case record.GetTick() != nil:
 		if len(state.Waiting) == 0 {
 			return
 		}
+	case record.GetExpiry() != nil:
+		if !s.expire() {
+			return
+		}
+	case record.GetAction() != nil:
+		if s.nowMS <= state.ErasedAtMs || !firstSight(&state.Actions, schemas.Hash(record.GetAction().Id), maxActions) {
+			return
+		}
+		state.TypedAtMs = cmp.Or(state.TypedAtMs, s.nowMS) // So that someone who never types expires too.
+		s.emit(&schemas.WindowRecord{Event: &schemas.WindowRecord_Action{Action: record.GetAction()}})
 	case state.ErasedAtMs > 0 && record.Source.IssuedAtMs <= state.ErasedAtMs:
 		return
 	case record.GetPhrase() != nil:
-		s.announce(record.Source)
+		s.announce(record.Source, nil)
 		s.pass(record.Source, record.GetPhrase())
 	default:
-		s.announce(record.Source)
+		s.announce(record.Source, nil)
 		s.receive(record)
 	}
 	s.stopWaiting()
 	stage.Expire(&state.Drafts, s.nowMS-idleLimit.Milliseconds(), maxDrafts)
 	stage.Expire(&state.Streams, s.nowMS-idleLimit.Milliseconds(), maxStreams)
-	s.Changed = true
+	state.ChangedAtMs, s.Changed = s.nowMS, true
+}
+
+func (s step) erase(erasure *schemas.Erasure) {
+	erasedAtMS := s.State.ErasedAtMs
+	if !erasure.Expired {
+		erasedAtMS = max(erasedAtMS, s.nowMS)
+	}
+	// The counter goes on, or later stages would take the user's next records for repeats.
+	*s.State = schemas.WindowerState{Counter: s.State.Counter, ErasedAtMs: erasedAtMS}
+	s.emit(&schemas.WindowRecord{Event: &schemas.WindowRecord_Erasure{Erasure: erasure}})
+}
+
+// expire reports whether there is anything of the user to expire.
+func (s step) expire() bool {
+	state := s.State
+	for _, draft := range state.Drafts {
+		state.TypedAtMs = max(state.TypedAtMs, draft.UsedAtMs)
+	}
+	switch idleMS := s.nowMS - state.TypedAtMs; {
+	case state.TypedAtMs == 0:
+		return false
+	case idleMS >= schemas.ProfileLife.Milliseconds():
+		s.erase(&schemas.Erasure{Expired: true})
+	default:
+		s.emit(&schemas.WindowRecord{Event: &schemas.WindowRecord_Expiry{Expiry: &schemas.Expiry{}}})
+	}
+	return true
 }
 
 func (s step) emit(output *schemas.WindowRecord) {
 	s.State.Counter++
-	output.Envelope = &schemas.Envelope{Version: schemas.Version, User: s.Input.Envelope.User, TimeMs: s.nowMS, Counter: s.State.Counter}
+	output.Envelope = &schemas.Envelope{
+		Version: schemas.Version, User: s.Input.Envelope.User, TimeMs: s.nowMS, Counter: s.State.Counter, TraceId: s.Input.Envelope.TraceId,
+	}
 	s.Outputs = append(s.Outputs, output)
 }
 
-func (s step) draft(source *schemas.Source) *schemas.Draft {
-	draft := stage.Touch(&s.State.Drafts,
-		func(d *schemas.Draft) bool {
-			return d.Source.Session == source.Session && d.Source.Device == source.Device
-		},
-		func() *schemas.Draft {
-			return &schemas.Draft{Source: &schemas.Source{Session: source.Session, Device: source.Device}, AnnouncedMs: -1}
-		})
-	draft.UsedAtMs = s.nowMS
-	return draft
+// announce tells of a new session, authentication or client at once, not a window later.
+func (s step) announce(source *schemas.Source, untyped *schemas.Untyped) {
+	draft, opening := s.draft(source), &schemas.Opening{Client: source.Client, Untyped: untyped}
+	client := schemas.Hash(source.Client.GetAddress(), source.Client.GetUserAgent(), source.Client.GetApplication())
+	if s.State.TypedAtMs = s.nowMS; source.VouchedAtMs > draft.AnnouncedMs {
+		draft.AnnouncedMs, opening.Before = source.VouchedAtMs, draft.Last
+	} else if client == draft.Client && untyped == nil {
+		return
+	}
+	draft.Client = client
+	s.emit(&schemas.WindowRecord{Source: withoutClient(source), Event: &schemas.WindowRecord_Opening{Opening: opening}})
 }
 
-// announce tells of a new session or authentication at once, not a window later.
-func (s step) announce(source *schemas.Source) {
-	if draft := s.draft(source); source.VouchedAtMs > draft.AnnouncedMs {
-		draft.AnnouncedMs = source.VouchedAtMs
-		s.emit(&schemas.WindowRecord{Source: source, Event: &schemas.WindowRecord_Opening{Opening: &schemas.Opening{}}})
-	}
+func withoutClient(source *schemas.Source) *schemas.Source {
+	bare := proto.CloneOf(source)
+	bare.Client = nil
+	return bare
 }
 
 func (s step) pass(source *schemas.Source, phrase *schemas.Phrase) {
-	if id := hash(source.Session, phrase.Name, phrase.Attempt); !slices.Contains(s.State.Attempts, id) {
-		s.State.Attempts = stage.Latest(append(s.State.Attempts, id), schemas.RememberedAttempts)
-		s.emit(&schemas.WindowRecord{Source: source, Event: &schemas.WindowRecord_Phrase{Phrase: phrase}})
+	if firstSight(&s.State.Attempts, schemas.Hash(source.Session, phrase.Name, phrase.Attempt), schemas.RememberedAttempts) {
+		s.emit(&schemas.WindowRecord{Source: withoutClient(source), Event: &schemas.WindowRecord_Phrase{Phrase: phrase}})
 	}
 }
 
-// cut adds a batch to its session's draft. Timeline is zero for keys that do not follow on from the
-// stream's last ones.
-func (s step) cut(record *schemas.KeystrokesRecord, timeline uint64) {
-	batch, draft := record.GetBatch(), s.draft(record.Source)
-	if draft.Stream != timeline || timeline == 0 || draft.Timeline == nil {
-		draft.Stream, draft.Timeline = timeline, &schemas.Timeline{}
+// firstSight reports whether id is not among the latest, and makes it one of them.
+func firstSight(latest *[]uint64, id uint64, limit int) bool {
+	if slices.Contains(*latest, id) {
+		return false
 	}
-	for i := range batch.Classes {
-		if len(draft.Strokes.GetClasses()) == 0 {
-			const keys = keystroke.WindowKeys
-			draft.Strokes = &schemas.Strokes{Classes: make([]byte, 0, keys), HoldMs: make([]float32, 0, keys), GapMs: make([]float32, 0, keys)}
-			draft.Source.VouchedAtMs = record.Source.VouchedAtMs
-		}
-		// A window is vouched for only as far as all of its keys are.
-		draft.Source.VouchedAtMs = min(draft.Source.VouchedAtMs, record.Source.VouchedAtMs)
-		if keystroke.Append(draft.Strokes, draft.Timeline, keystroke.KeyOf(batch, i)); len(draft.Strokes.Classes) == keystroke.WindowKeys {
-			s.emit(&schemas.WindowRecord{Source: draft.Source, Event: &schemas.WindowRecord_Window{Window: draft.Strokes}})
-			draft.Source, draft.Strokes = &schemas.Source{Session: draft.Source.Session, Device: draft.Source.Device}, nil
-		}
-	}
-}
-
-func hash(names ...string) uint64 {
-	digest := fnv.New64a()
-	for _, name := range names {
-		digest.Write(append([]byte(name), 0xff)) // UTF-8 has no such byte.
-	}
-	return digest.Sum64()
+	*latest = stage.Latest(append(*latest, id), limit)
+	return true
 }

@@ -80,12 +80,13 @@ func TestWaitingIsBounded(t *testing.T) {
 	assert.Len(t, state.Streams[0].Gaps, maxGaps)
 }
 
-func TestASessionsPagesJoinInOneWindowAndOtherSessionsDoNot(t *testing.T) {
+func TestASessionsPagesJoinInOneWindowAndOtherSessionsOnlyInAPooledOne(t *testing.T) {
 	otherPage, otherSession := batch(0, 20, 50), batch(0, 0, 40)
 	otherPage.GetBatch().Stream, otherSession.Source.Session = "next page", "another"
 	cut := windows(t, &schemas.WindowerState{}, batch(0, 0, 20), otherSession, otherPage)
-	require.Len(t, cut, 1)
-	assert.Equal(t, []float32{200, -1, 200}, cut[0].GetWindow().GapMs[19:22])
+	require.Len(t, cut, 2)
+	assert.Equal(t, []bool{true, false}, []bool{cut[0].Pooled, cut[1].Pooled})
+	assert.Equal(t, []float32{200, -1, 200}, cut[1].GetWindow().GapMs[19:22])
 }
 
 func TestAWindowIsVouchedForOnlyIfAllItsKeysAre(t *testing.T) {

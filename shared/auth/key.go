@@ -32,24 +32,33 @@ func ReadKey(path string) ([]byte, error) {
 // ReadOrCreateKey makes the folder's key if it has none. Processes that race get the same one.
 func ReadOrCreateKey(folder string) ([]byte, error) {
 	path := filepath.Join(folder, KeyFileName)
-	if key, err := ReadKey(path); !errors.Is(err, fs.ErrNotExist) {
-		return key, err
-	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
-	}
-	draft, err := os.CreateTemp(folder, KeyFileName+".*")
-	if err != nil {
-		return nil, err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.WriteString(rand.Text() + rand.Text() + "\n")
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return nil, err
-	}
-	// Unlike a rename, a link never replaces the key of whoever came first.
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := CreateOnce(path, func() ([]byte, error) { return []byte(rand.Text() + rand.Text() + "\n"), nil }); err != nil {
 		return nil, err
 	}
 	return ReadKey(path)
+}
+
+// CreateOnce writes a secret's file, whole, unless there is one.
+func CreateOnce(path string, generate func() ([]byte, error)) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	content, err := generate()
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	// Unlike a rename, a link never replaces the key of whoever came first.
+	if err := os.Link(draft.Name(), path); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
 }

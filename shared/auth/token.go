@@ -25,11 +25,15 @@ const (
 	rememberedTokens = 1 << 15
 )
 
-// Role is what a token's bearer may do. A typist has none.
+// Role is what a token's bearer may do.
 type Role string
 
 // The roles.
 const (
+	// Typing is the role of a token that names none.
+	Typing Role = ""
+	// Host may only ask for a session's risk.
+	Host    Role = "host"
 	Analyst Role = "analyst"
 	Admin   Role = "admin"
 )
@@ -43,6 +47,11 @@ type Claims struct {
 	Enrol    bool    `json:"enrol,omitempty"`
 	AuthTime float64 `json:"auth_time,omitempty"`
 	Role     Role    `json:"role,omitempty"`
+	// Application names the host application in alerts.
+	Application string `json:"azp,omitempty"`
+	NewKeyboard bool   `json:"new_keyboard,omitempty"`
+	// staleAt is when the signature must be checked again, since its key may have been withdrawn.
+	staleAt time.Time
 }
 
 // Typist makes the claims of a user's session, for Sign to complete.
@@ -55,36 +64,45 @@ func (c *Claims) Validate() error {
 	switch {
 	case c.Issued <= 0:
 		return errors.New("iat is missing")
-	case c.Role == "":
+	case len(c.Application) > schemas.MaxNameBytes || len(c.Subject) > schemas.MaxNameBytes:
+		return fmt.Errorf("sub or azp is over %d bytes long", schemas.MaxNameBytes)
+	case c.Role == Typing:
 		return cmp.Or(schemas.CheckName("sub", c.Subject), schemas.CheckName("sid", c.Session))
-	case c.Role != Analyst && c.Role != Admin:
-		return fmt.Errorf("role is %.40q; write %s or %s", string(c.Role), Analyst, Admin)
+	case c.Role != Host && c.Role != Analyst && c.Role != Admin:
+		return fmt.Errorf("role is %.40q; write %s, %s or %s", string(c.Role), Host, Analyst, Admin)
 	}
 	return nil
 }
+
+// Actor is who the audit trail names.
+func (c *Claims) Actor() string { return cmp.Or(c.Subject, "an unnamed "+string(c.Role)) }
 
 // Source is the circumstances of typing that arrives now under these claims.
 func (c *Claims) Source(device schemas.Device, now time.Time) *schemas.Source {
 	source := &schemas.Source{Session: c.Session, Device: device, IssuedAtMs: milliseconds(c.Issued)}
 	// An authentication in the future would be newer than every finding, and clear each in turn.
 	if age := now.UnixMilli() - milliseconds(c.AuthTime); c.Enrol && age >= 0 && age < vouchLimit.Milliseconds() {
-		source.VouchedAtMs = milliseconds(c.AuthTime)
+		source.VouchedAtMs, source.NewKeyboard = milliseconds(c.AuthTime), c.NewKeyboard
 	}
 	return source
 }
 
 func milliseconds(seconds float64) int64 { return int64(math.Round(max(0, min(seconds, 1e12)) * 1000)) }
 
-// Authority signs and verifies with one key. It is safe for concurrent use.
+// Authority signs and verifies with Keyprint's own key, and verifies with any that the host
+// application publishes. It is safe for concurrent use.
 type Authority struct {
 	key      []byte
 	verified *lru.Cache[string, *Claims]
+	// published is nil until Trust is called.
+	published jwt.Keyfunc
+	issuer    string
 }
 
 // NewAuthority uses key for HS256.
 func NewAuthority(key []byte) *Authority {
 	verified, _ := lru.New[string, *Claims](rememberedTokens) // It fails only for a size below one.
-	return &Authority{key, verified}
+	return &Authority{key: key, verified: verified}
 }
 
 // Sign completes the claims as of now. With Enrol, the user has just authenticated.
@@ -101,12 +119,12 @@ func (a *Authority) Sign(claims Claims, now time.Time, lifetime time.Duration) (
 
 // Verify returns the claims of a token that is valid now. The caller must not change them.
 func (a *Authority) Verify(token string, now time.Time) (*Claims, error) {
-	if claims, known := a.verified.Get(token); known && now.Before(claims.ExpiresAt.Time) {
+	if claims, known := a.verified.Get(token); known && now.Before(claims.ExpiresAt.Time) && now.Before(claims.staleAt) {
 		return claims, nil
 	}
-	claims := &Claims{}
-	_, err := jwt.ParseWithClaims(token, claims, func(*jwt.Token) (any, error) { return a.key, nil },
-		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithAudience(Audience), jwt.WithExpirationRequired(),
+	claims := &Claims{staleAt: now.Add(refreshInterval)}
+	_, err := jwt.ParseWithClaims(token, claims, a.keyFor,
+		jwt.WithValidMethods(algorithms), jwt.WithAudience(Audience), jwt.WithExpirationRequired(),
 		jwt.WithStrictDecoding(), jwt.WithTimeFunc(func() time.Time { return now }))
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"time"
 
 	"keyprint/shared/backend/distributed"
@@ -14,14 +16,15 @@ import (
 	"keyprint/shared/store"
 )
 
-// startTimeout is how long Kafka may take to come up beside us.
-const startTimeout = time.Minute
+// StartTimeout is how long Kafka may take to come up beside us.
+const StartTimeout = time.Minute
 
 // Backend is a bus and the store that goes with it.
 type Backend interface {
 	bus.Bus
 	store.Store
 	io.Closer
+	Secret() store.Salt
 }
 
 // Open uses the file in folder unless the settings name Kafka and Redis.
@@ -32,9 +35,21 @@ func Open(ctx context.Context, folder string, settings distributed.Settings) (Ba
 	case settings.Partitions < 0 || settings.Partitions > bus.MaxPartitions:
 		return nil, fmt.Errorf("--partitions must be from 1 to %d", bus.MaxPartitions)
 	case settings.RedisURL == "":
-		return embedded.Open(folder, settings.Partitions)
+		return embedded.OpenWithSalt(folder, settings.Partitions, settings.Salt)
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	ctx, cancel := context.WithTimeout(ctx, StartTimeout)
 	defer cancel()
 	return distributed.Open(ctx, settings)
+}
+
+// OpenToRead opens a deployment that exists: on Kafka, with no need of Redis, or else the file of a
+// server that has stopped.
+func OpenToRead(ctx context.Context, folder string, settings distributed.Settings) (Backend, error) {
+	if len(settings.Brokers) > 0 {
+		return distributed.OpenToRead(ctx, settings)
+	}
+	if _, err := os.Stat(filepath.Join(folder, embedded.FileName)); err != nil {
+		return nil, fmt.Errorf("give --kafka, or the --data of a stopped server: %w", err)
+	}
+	return embedded.Open(folder, 0)
 }

@@ -26,6 +26,7 @@ type Partition struct {
 // Claim is a consumer's turn at a partition.
 type Claim struct {
 	Partition
+	Group string
 	// Next is the group's last committed offset.
 	Next int64
 	// Commit records that everything before next has had its effect.
@@ -46,6 +47,8 @@ type Bus interface {
 	Fetch(ctx context.Context, from Partition, offset int64, wait time.Duration) (records []Record, next int64, err error)
 	// End is the offset that the partition's next record will have.
 	End(ctx context.Context, of Partition) (int64, error)
+	// OffsetAt is that of the first record published at or after a time, or else the end.
+	OffsetAt(ctx context.Context, of Partition, at time.Time) (int64, error)
 	// Consume runs work for each partition that this member of the group is assigned, until ctx
 	// ends. Work must run until its own context ends, which is when the partition is taken away.
 	Consume(ctx context.Context, group, topic string, work func(context.Context, Claim)) error

@@ -1,9 +1,14 @@
 package bus
 
 import (
+	"cmp"
 	"context"
+	"iter"
 	"log/slog"
+	"sync/atomic"
 	"time"
+
+	"keyprint/shared/telemetry"
 )
 
 const (
@@ -30,6 +35,12 @@ func Follow(ctx context.Context, from Bus, claim Claim, handle func([]Record) er
 		committedAt = time.Now()
 	}
 	defer commit()
+	var done atomic.Int64
+	done.Store(next)
+	defer telemetry.WatchLag(ctx, claim.Group, claim.Number, func(ctx context.Context) (int64, error) {
+		end, err := from.End(ctx, claim.Partition)
+		return max(0, end-done.Load()), err
+	})()
 	for ctx.Err() == nil {
 		Retry(ctx, log, func() error {
 			wait := idleWait
@@ -42,6 +53,7 @@ func Follow(ctx context.Context, from Bus, claim Claim, handle func([]Record) er
 			}
 			if err == nil {
 				next = after
+				done.Store(next)
 			}
 			return err
 		})
@@ -59,10 +71,33 @@ func Retry(ctx context.Context, log *slog.Logger, attempt func() error) {
 			return
 		}
 		log.Warn("retrying", "error", err)
+		telemetry.Retry(ctx)
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 			return
+		}
+	}
+}
+
+// Read yields a partition's records from one offset up to another, without a group.
+func Read(ctx context.Context, from Bus, partition Partition, offset, end int64) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		for offset < end {
+			records, next, err := from.Fetch(ctx, partition, offset, 0)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, record := range records {
+				if record.Offset >= end || !yield(record, nil) {
+					return
+				}
+			}
+			if len(records) == 0 && next == offset {
+				time.Sleep(firstRetry) // The broker is throttling us.
+			}
+			offset = next
 		}
 	}
 }

@@ -8,11 +8,17 @@ const (
 	Windows     = "keyprint.windows"
 	Scores      = "keyprint.scores"
 	Alerts      = "keyprint.alerts"
+	Cases       = "keyprint.cases"
+	Audit       = "keyprint.audit"
+	Snapshots   = "keyprint.snapshots"
 	DeadLetters = "keyprint.dead-letters"
 )
 
-// Retention is how long those topics keep a record.
-const Retention = 7 * 24 * time.Hour
+// Retention is how long those topics keep a record, all but the audit trail.
+const (
+	Retention      = 7 * 24 * time.Hour
+	AuditRetention = 400 * 24 * time.Hour
+)
 
 // Topic describes a topic to be created.
 type Topic struct {
@@ -24,11 +30,22 @@ type Topic struct {
 	Derived bool
 }
 
+// Retention is how long the topic keeps a record, unless it is compacted.
+func (t Topic) Retention() time.Duration {
+	if t.Name == Audit {
+		return AuditRetention
+	}
+	return Retention
+}
+
 // Path lists the topics on a keystroke's path.
 var Path = []Topic{
 	{Name: Keystrokes},
 	{Name: Windows, Derived: true},
 	{Name: Scores, Derived: true},
 	{Name: Alerts, Derived: true},
+	{Name: Cases, Derived: true},
+	{Name: Audit, Derived: true},
+	{Name: Snapshots, Derived: true},
 	{Name: DeadLetters, Derived: true},
 }

@@ -46,12 +46,19 @@ type File struct {
 	Floor         float32                        `json:"floor"`
 	Cap           float32                        `json:"cap"`
 	Sensitivities map[string]*schemas.Thresholds `json:"sensitivities"`
+	// Touch is fitted to touch screens. Without it their scores are provisional.
+	Touch *File `json:"touch,omitempty"`
+	// Expected records what calibration measured. It changes no decision.
+	Expected json.RawMessage `json:"expected,omitempty"`
 }
 
 // Policy weighs comparisons, at one sensitivity.
 type Policy struct {
 	ID         string
 	Thresholds *schemas.Thresholds
+	// Shadow makes findings informational.
+	Shadow     bool
+	touch      *Policy
 	weights    [len(TermNames)]float64
 	floor, cap float32
 }
@@ -84,6 +91,17 @@ func Load(name, sensitivity, model string) (*Policy, error) {
 	return policy, nil
 }
 
+// BuiltIn returns the built-in policy that suits a model.
+func BuiltIn(model string) (file *File) {
+	for _, name := range []string{Calibrated, Uncalibrated} {
+		content, _ := builtIn.ReadFile("policies/" + name + ".json") // The files are compiled in, and tested.
+		if file = (&File{}); json.Unmarshal(content, file) == nil && file.Model == model {
+			break
+		}
+	}
+	return file
+}
+
 // At returns the policy at one of the file's sensitivities.
 func (f *File) At(sensitivity string) (*Policy, error) {
 	policy := &Policy{Thresholds: f.Sensitivities[sensitivity], floor: f.Floor, cap: f.Cap}
@@ -100,11 +118,28 @@ func (f *File) At(sensitivity string) (*Policy, error) {
 		}
 		policy.weights[term] = weight
 	}
+	if f.Touch != nil {
+		var err error
+		if policy.touch, err = f.Touch.At(sensitivity); err != nil {
+			return nil, fmt.Errorf("touch: %w", err)
+		}
+	}
 	content, err := json.Marshal(f)
 	digest := sha256.Sum256(content)
 	policy.ID = fmt.Sprintf("%s/%s/%x", f.Name, sensitivity, digest[:3])
 	return policy, err
 }
+
+// For returns the policy for a kind of device, and whether it is only borrowed from another.
+func (p *Policy) For(device schemas.Device) (policy *Policy, provisional bool) {
+	if device == schemas.Device_TOUCH && p.touch != nil {
+		return p.touch, false
+	}
+	return p, device == schemas.Device_TOUCH
+}
+
+// WeighForgery is the least that a replayed or scripted window counts for: three make a session high.
+func (p *Policy) WeighForgery() float32 { return p.Thresholds.High / 2.9 }
 
 // Weigh returns a window's evidence. Its circumstances can excuse a window that is unlike the
 // profile, but never make it count for the owner: it is then no evidence at all.

@@ -42,6 +42,9 @@ type Metadata struct {
 	Product  Product `json:"product"`
 	// LogVersion is the version of schemas/alert.schema.json.
 	LogVersion string `json:"log_version"`
+	// CorrelationUID is the trace id of the request that led to the alert.
+	CorrelationUID string   `json:"correlation_uid,omitempty"`
+	Labels         []string `json:"labels,omitempty"`
 }
 
 // Product names Keyprint.
@@ -57,6 +60,7 @@ type Info struct {
 	CreatedTime  int64    `json:"created_time"`
 	ModifiedTime int64    `json:"modified_time"`
 	Analytic     Analytic `json:"analytic"`
+	SourceURL    string   `json:"src_url,omitempty"`
 }
 
 // Analytic names the method.
@@ -68,14 +72,28 @@ type Analytic struct {
 
 // Evidence says whose session it is and what was seen in it.
 type Evidence struct {
-	Actor Actor `json:"actor"`
-	Data  Data  `json:"data"`
+	Actor     Actor    `json:"actor"`
+	Source    Endpoint `json:"src_endpoint,omitzero"`
+	Request   Request  `json:"http_request,omitzero"`
+	VerdictID int      `json:"verdict_id,omitempty"`
+	Data      Data     `json:"data"`
+}
+
+// Endpoint is where the typing came from.
+type Endpoint struct {
+	IP string `json:"ip"`
+}
+
+// Request names the browser.
+type Request struct {
+	UserAgent string `json:"user_agent"`
 }
 
 // Actor is the account, whoever is typing.
 type Actor struct {
-	User    Identifier `json:"user"`
-	Session Identifier `json:"session"`
+	User        Identifier `json:"user"`
+	Session     Identifier `json:"session"`
+	Application string     `json:"app_name,omitempty"`
 }
 
 // Identifier is an OCSF object of which only the id is known.
@@ -92,6 +110,10 @@ type Observable struct {
 
 // Data is Keyprint's own part of an alert.
 type Data struct {
+	Kind         string        `json:"kind"`
+	Device       string        `json:"device"`
+	Model        string        `json:"model,omitempty"`
+	Policy       string        `json:"policy,omitempty"`
 	State        string        `json:"state"`
 	Keys         uint64        `json:"keys"`
 	Evidence     float32       `json:"evidence"`

@@ -12,7 +12,12 @@ const (
 	pauseMS = 500
 	// coarseTickMS is the clock tick from which holds no longer tell people apart.
 	coarseTickMS = 30
+	// leastTimed is the share of keys that must share a clock with the one before.
+	leastTimed = 0.6
 )
+
+// LeastProse is the share of prose below which a window is neither scored nor enrolled.
+const LeastProse = 0.5
 
 // Description is what can be said of some typing without a model.
 type Description struct {
@@ -20,9 +25,10 @@ type Description struct {
 	Prose float32
 	// Halting is the share of keys that follow a pause, correct something or are not prose.
 	Halting float32
-	// Coarse says that the times cannot show a rhythm.
-	Coarse bool
-	Rhythm *schemas.Rhythm
+	// Coarse says that the clock cannot show a rhythm, and Holdless that each key's down and up
+	// came together, as on a soft keyboard. Fragmented says that most gaps are unknown.
+	Coarse, Holdless, Fragmented bool
+	Rhythm                       *schemas.Rhythm
 }
 
 // Describe summarises strokes, of which there must be some.
@@ -48,9 +54,10 @@ func Describe(strokes *schemas.Strokes) Description {
 	}
 	keys := float32(len(strokes.Classes))
 	rhythm := &schemas.Rhythm{HoldMs: median(holds), GapMs: median(gaps), Overlap: overlaps / float32(max(len(gaps), 1))}
-	// Soft keyboards report a key's down and up together.
-	coarse := rhythm.HoldMs < 5 || OnCoarseClock(slices.Concat(holds, gaps))
-	return Description{Prose: prose / keys, Halting: halting / keys, Coarse: coarse, Rhythm: rhythm}
+	return Description{
+		Prose: prose / keys, Halting: halting / keys, Rhythm: rhythm,
+		Coarse: OnCoarseClock(slices.Concat(holds, gaps)), Holdless: rhythm.HoldMs < 5, Fragmented: float32(len(gaps)) < leastTimed*prose,
+	}
 }
 
 func median(values []float32) float32 {

@@ -86,3 +86,17 @@ func Cut(strokes *schemas.Strokes, keys int) (windows []*schemas.Strokes) {
 	}
 	return windows
 }
+
+// Extend appends a run of other strokes.
+func Extend(strokes, other *schemas.Strokes, from, to int) {
+	if len(other.Codes) > 0 || len(strokes.Codes) > 0 {
+		codes := make([]byte, len(strokes.Classes)+to-from)
+		if copy(codes, strokes.Codes); len(other.Codes) > 0 {
+			copy(codes[len(strokes.Classes):], other.Codes[from:to])
+		}
+		strokes.Codes = codes
+	}
+	strokes.Classes = append(strokes.Classes, other.Classes[from:to]...)
+	strokes.HoldMs = append(strokes.HoldMs, other.HoldMs[from:to]...)
+	strokes.GapMs = append(strokes.GapMs, other.GapMs[from:to]...)
+}

@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -17,52 +18,118 @@ const (
 	// YoungWindows are taken unless they would raise a high alert: a small enrolment cannot tell the
 	// owner's odd windows from a stranger's, and needs them to learn the owner's range.
 	YoungWindows = 20
-	// FullWindows are kept. From then on a new one replaces the oldest.
+	// FullWindows are kept. From then on a new one replaces the oldest but the young ones, which
+	// stay as an anchor that later ones must match, so that a profile cannot be dragged away bit by bit.
 	FullWindows = 40
 )
 
 // adaptInterval bounds how fast a full enrolment can be changed.
 const adaptInterval = 10 * time.Minute
 
-// TemplateOf returns the profile's template for a device, or nil.
-func TemplateOf(profile *schemas.Profile, device schemas.Device) *schemas.Template {
-	for _, template := range profile.Templates {
-		if template.Device == device {
-			return template
-		}
-	}
-	return nil
+// Match is a window held against the template that it suits best.
+type Match struct {
+	Template *schemas.Template
+	evidence.Comparison
+	Weight  float32
+	Excused bool
 }
 
-// Open reports whether a vouched window would have any effect on the template, which may be nil.
+// Nearest compares a window with each ready template of its kind of device. It returns nil if there is none.
+func Nearest(profile *schemas.Profile, window *Window, policy *evidence.Policy) (best *Match) {
+	for _, template := range profile.Templates {
+		if template.Device != window.Device || template.Windows < ReadyWindows {
+			continue
+		}
+		match := &Match{Template: template, Comparison: Compare(template, window)}
+		match.Weight, match.Excused = policy.Weigh(match.Comparison)
+		if best == nil || cmp.Or(cmp.Compare(match.Weight, best.Weight), cmp.Compare(best.Similarity, match.Similarity)) < 0 {
+			best = match
+		}
+	}
+	return best
+}
+
+// First returns the device's first template, which it adds if there is none.
+func First(profile *schemas.Profile, device schemas.Device, model string) *schemas.Template {
+	if i := slices.IndexFunc(profile.Templates, func(t *schemas.Template) bool { return t.Device == device }); i >= 0 {
+		return profile.Templates[i]
+	}
+	return add(profile, &schemas.Template{Device: device, Model: model})
+}
+
+func add(profile *schemas.Profile, template *schemas.Template) *schemas.Template {
+	profile.Templates = append(profile.Templates, template)
+	profile.Enrolments = append(profile.Enrolments, &schemas.Enrolment{Device: template.Device})
+	return template
+}
+
+// drop removes the templates that unwanted picks, and their enrolments.
+func drop(profile *schemas.Profile, unwanted func(*schemas.Template) bool) {
+	for i, template := range slices.Backward(profile.Templates) {
+		if unwanted(template) {
+			profile.Templates, profile.Enrolments = slices.Delete(profile.Templates, i, i+1), slices.Delete(profile.Enrolments, i, i+1)
+		}
+	}
+}
+
+// Open reports whether a vouched window would have any effect on the template.
 func Open(template *schemas.Template, nowMS int64) bool {
-	return template.GetWindows() < FullWindows || nowMS >= template.AdaptsAtMs
+	return template.Windows < FullWindows || nowMS >= template.AdaptsAtMs
 }
 
 // Offer enrols a vouched window, unless the vouched typing up to it looks like someone else's.
-// Its evidence is zero while the template is not ready. The template must be Open.
-func Offer(profile *schemas.Profile, device schemas.Device, window *Window, weight float32, thresholds *schemas.Thresholds, model string, nowMS int64) bool {
-	template := TemplateOf(profile, device)
-	if template == nil {
-		template = &schemas.Template{Device: device, Model: model}
-		profile.Templates = append(profile.Templates, template)
-		profile.Enrolments = append(profile.Enrolments, &schemas.Enrolment{Device: device})
-	}
+// Its weight is zero while the template is not ready. The template must be Open.
+func Offer(profile *schemas.Profile, template *schemas.Template, window *Window, session string, weight float32, policy *evidence.Policy, nowMS int64) bool {
+	thresholds := policy.Thresholds
 	template.Doubt = evidence.Accumulate(template.Doubt, weight, thresholds)
-	if template.Doubt >= thresholds.High || template.Doubt > 0 && template.Windows >= YoungWindows {
+	if template.Doubt >= thresholds.High || template.Windows >= YoungWindows && (template.Doubt > 0 || !anchored(profile, template, window, policy)) {
 		return false
 	}
-	enrolment := profile.Enrolments[slices.Index(profile.Templates, template)]
-	// Cloned, or the profile would keep its whole batch's embeddings alive.
-	enrolment.Windows = append(enrolment.Windows, &schemas.Enrolment_Window{Strokes: window.Strokes, Embedding: slices.Clone(window.Embedding)})
-	if len(enrolment.Windows) >= FullWindows {
-		enrolment.Windows = enrolment.Windows[len(enrolment.Windows)-FullWindows:]
+	if enrol(profile, template, window, session); template.Windows == FullWindows {
 		// Nothing is watched until then, so the next change starts from doubt and must earn its place.
 		template.AdaptsAtMs, template.Doubt = nowMS+adaptInterval.Milliseconds(), thresholds.Medium
 	}
+	return true
+}
+
+// anchored reports whether the window passes for the owner's against the young windows alone.
+func anchored(profile *schemas.Profile, template *schemas.Template, window *Window, policy *evidence.Policy) bool {
+	anchor := &schemas.Template{Halting: template.Halting, Rhythm: template.Rhythm}
+	derive(anchor, &schemas.Enrolment{Windows: profile.Enrolments[slices.Index(profile.Templates, template)].Windows[:YoungWindows]})
+	weight, excused := policy.Weigh(Compare(anchor, window))
+	return weight < 0 && !excused
+}
+
+func enrol(profile *schemas.Profile, template *schemas.Template, window *Window, session string) {
+	enrolment := profile.Enrolments[slices.Index(profile.Templates, template)]
+	if len(enrolment.Windows) >= FullWindows {
+		enrolment.Windows = slices.Delete(enrolment.Windows, YoungWindows, YoungWindows+1)
+	}
+	// Cloned, or the profile would keep its whole batch's embeddings alive.
+	enrolment.Windows = append(enrolment.Windows,
+		&schemas.Enrolment_Window{Strokes: window.Strokes, Embedding: slices.Clone(window.Embedding), Session: schemas.Hash(session)})
 	derive(template, enrolment)
 	Blend(template, window)
-	return true
+}
+
+// Unlearn takes out the windows that a session added.
+func Unlearn(profile *schemas.Profile, session string) {
+	added := func(window *schemas.Enrolment_Window) bool { return window.Session == schemas.Hash(session) }
+	for i, enrolment := range profile.Enrolments {
+		if !slices.ContainsFunc(enrolment.Windows, added) {
+			continue
+		}
+		old, kept := profile.Templates[i], slices.DeleteFunc(enrolment.Windows, added)
+		profile.Templates[i], enrolment.Windows = &schemas.Template{Device: old.Device, Model: old.Model, TrialMs: old.TrialMs}, kept
+		for _, each := range kept {
+			profile.Templates[i].Windows++
+			Blend(profile.Templates[i], new(NewWindow(each.Strokes, old.Device)))
+		}
+		if len(kept) > 0 {
+			derive(profile.Templates[i], enrolment)
+		}
+	}
+	drop(profile, func(template *schemas.Template) bool { return template.Windows == 0 || onTrial(template) })
 }
 
 func derive(template *schemas.Template, enrolment *schemas.Enrolment) {
@@ -80,6 +147,7 @@ func Outdated(profile *schemas.Profile, model *typeformer.Model) bool {
 
 // Reembed makes every template anew from its enrolment's windows.
 func Reembed(profile *schemas.Profile, model *typeformer.Model) {
+	drop(profile, func(template *schemas.Template) bool { return template.Windows == 0 })
 	for i, enrolment := range profile.Enrolments {
 		for _, window := range enrolment.Windows {
 			window.Embedding = model.Embed(nil, window.Strokes)
@@ -93,6 +161,9 @@ func Reembed(profile *schemas.Profile, model *typeformer.Model) {
 func Summarise(profile *schemas.Profile) *schemas.ProfileSummary {
 	summary := &schemas.ProfileSummary{}
 	for _, template := range profile.Templates {
+		if onTrial(template) {
+			continue
+		}
 		summary.Parts = append(summary.Parts, &schemas.ProfileSummary_Part{
 			Device: template.Device, Enrolled: template.Windows * keystroke.WindowKeys, Ready: template.Windows >= ReadyWindows,
 		})

@@ -31,7 +31,7 @@ func JudgePhrase(profile *schemas.Profile, source *schemas.Source, phrase *schem
 	if position >= 0 {
 		enrolment = profile.Phrases[position]
 	}
-	samples := enrolment.Samples
+	samples, vouched := enrolment.Samples, source.Vouched() && nowMS >= profile.ExemptUntilMs
 	sameLength := len(samples) > 0 && len(samples[0].TimingsMs) == len(phrase.TimingsMs)
 	score.Verdict, score.Outcome = verdict, schemas.Score_INCOMPARABLE
 	switch {
@@ -39,7 +39,7 @@ func JudgePhrase(profile *schemas.Profile, source *schemas.Source, phrase *schem
 		return
 	case len(samples) < ReadySamples:
 		score.Outcome = schemas.Score_LEARNING
-		verdict.Enrolled = source.Vouched() && (position >= 0 || len(profile.Phrases) < maxPhrases)
+		verdict.Enrolled = vouched && (position >= 0 || len(profile.Phrases) < maxPhrases)
 		// One odd length is a typo, and is passed over; but it may as well have been the first sample's.
 		if len(samples) > 1 && !sameLength {
 			score.Outcome, verdict.Enrolled = schemas.Score_INCOMPARABLE, false
@@ -59,7 +59,7 @@ func JudgePhrase(profile *schemas.Profile, source *schemas.Source, phrase *schem
 		pValue := model.PValue(distance)
 		score.Outcome, score.Distance = schemas.Score_COMPARED, float32(distance)
 		verdict.PValue, verdict.Accepted = float32(pValue), pValue >= ellipsoid.RobustSignificance
-		verdict.Enrolled = source.Vouched() && pValue >= enrolSignificance && (len(samples) < youngSamples || nowMS >= enrolment.AdaptsAtMs)
+		verdict.Enrolled = vouched && pValue >= enrolSignificance && (len(samples) < youngSamples || nowMS >= enrolment.AdaptsAtMs)
 	}
 	if !verdict.Enrolled {
 		return

@@ -9,28 +9,41 @@ import (
 
 	"keyprint/schemas"
 	"keyprint/shared/evidence"
+	"keyprint/shared/forgery"
 	"keyprint/shared/keystroke"
 )
-
-// leastProse is the share of prose below which a window is neither scored nor enrolled.
-const leastProse = 0.5
 
 // Window is a window with all that is worked out from it alone.
 type Window struct {
 	keystroke.Description
 	Strokes   *schemas.Strokes
+	Device    schemas.Device
+	Scripted  bool
 	Embedding []float32
+}
+
+// NewWindow works out all but the embedding.
+func NewWindow(strokes *schemas.Strokes, device schemas.Device) Window {
+	return Window{Description: keystroke.Describe(strokes), Strokes: strokes, Device: device, Scripted: forgery.Scripted(strokes)}
 }
 
 // Unusable gives the reason if the window says nothing about who typed it.
 func (w *Window) Unusable() (schemas.Score_Outcome, bool) {
 	switch {
-	case w.Prose < leastProse:
+	case w.Prose < keystroke.LeastProse:
 		return schemas.Score_NOT_PROSE, true
-	case w.Coarse:
+	case w.Fragmented:
+		return schemas.Score_FRAGMENTED, true
+	case w.Coarse, w.Holdless && w.Device == schemas.Device_KEYBOARD:
 		return schemas.Score_COARSE_CLOCK, true
 	}
 	return schemas.Score_COMPARED, false
+}
+
+// Telling reports whether the window is worth embedding. A script is, however poor its clock.
+func (w *Window) Telling() bool {
+	outcome, unusable := w.Unusable()
+	return !unusable || w.Scripted && outcome == schemas.Score_COARSE_CLOCK
 }
 
 // Derive sets what the template says of its enrolment's embeddings.
@@ -51,6 +64,7 @@ func Derive(template *schemas.Template, embeddings [][]float32) {
 func Blend(template *schemas.Template, window *Window) {
 	towards := func(usual, seen float32) float32 { return usual + (seen-usual)/float32(template.Windows) }
 	template.Halting = towards(template.Halting, window.Halting)
+	template.Mechanical = towards(template.Mechanical, map[bool]float32{true: 1}[window.Scripted])
 	// A new value, since score records share the old one.
 	template.Rhythm = &schemas.Rhythm{
 		HoldMs:  towards(template.Rhythm.GetHoldMs(), window.Rhythm.HoldMs),

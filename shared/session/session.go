@@ -28,6 +28,8 @@ type Status struct {
 	Evidence float32 `json:"evidence"`
 	// Finding is the uid of the open finding.
 	Finding string `json:"finding,omitempty"`
+	// StepUp advises the host to have the user authenticate. It is never set in shadow mode.
+	StepUp bool `json:"step_up"`
 }
 
 // Alias is the name that a session's user can be found under.
@@ -41,29 +43,48 @@ func Find(user *schemas.DeciderState, id string) *schemas.Session {
 	return nil
 }
 
-// StatusAt never lets a lack of evidence pass for low, or take the place of high.
-func StatusAt(user *schemas.DeciderState, s *schemas.Session, nowMS int64) Status {
-	risk, lack := schemas.Risk_UNKNOWN, ""
+// LastTypedMS is when the user last typed.
+func LastTypedMS(user *schemas.DeciderState) int64 {
+	if len(user.Sessions) == 0 {
+		return user.TypedAtMs
+	}
+	return max(user.TypedAtMs, user.Sessions[len(user.Sessions)-1].UsedAtMs)
+}
+
+// Exempt reports whether the user's typing is not to be judged.
+func Exempt(user *schemas.DeciderState, nowMS int64) bool { return nowMS < user.Exemption.GetUntilMs() }
+
+// RiskAt never lets a lack of evidence pass for low, or take the place of high. It names the lack.
+func RiskAt(user *schemas.DeciderState, s *schemas.Session, nowMS int64) (risk schemas.Risk, lack string) {
 	switch {
 	case s.Risk == schemas.Risk_HIGH:
-		risk = s.Risk
-	case s.Finding == nil && !user.Profile.Ready(s.Device) && (s.Compared == 0 || s.Uncompared > 0):
-		risk, lack = schemas.Risk_LEARNING, explain.Outcome(schemas.Score_LEARNING)
-	case s.Uncompared >= blindWindows && s.Outcome != schemas.Score_LEARNING:
+		return s.Risk, ""
+	case Exempt(user, nowMS):
+		lack = "the user is exempt"
+	case s.Risk < schemas.Risk_MEDIUM && !user.Profile.Ready(s.Device) && (s.Compared == 0 || s.Uncompared > 0):
+		return schemas.Risk_LEARNING, explain.Outcome(schemas.Score_LEARNING)
+	case s.Uncompared >= blindWindows && s.Outcome != schemas.Score_LEARNING && s.Outcome != schemas.Score_COMPARED:
 		lack = explain.Outcome(s.Outcome)
 	case s.Risk == schemas.Risk_UNKNOWN:
 		lack = "too little typing has been compared"
 	case nowMS-s.ComparedAtMs >= Silence.Milliseconds():
 		lack = "no typing has been compared for five minutes"
 	default:
-		risk = s.Risk
+		return s.Risk, ""
 	}
+	return schemas.Risk_UNKNOWN, lack
+}
+
+// StatusAt is RiskAt with its reasons.
+func StatusAt(user *schemas.DeciderState, s *schemas.Session, nowMS int64) Status {
+	risk, lack := RiskAt(user, s, nowMS)
 	status := Status{
-		User: user.User, Session: s.Id, State: risk.Name(), Keys: s.Keys, Reasons: []string{}, Evidence: s.Evidence, Finding: s.Finding.GetUid(),
+		User: user.User, Session: s.Id, State: risk.Name(), Keys: s.Keys, Reasons: []string{}, Evidence: s.Evidence,
+		Finding: s.Finding.GetUid(), StepUp: s.Risk >= schemas.Risk_MEDIUM && !s.Shadow,
 	}
 	if lack != "" {
 		status.Reasons = append(status.Reasons, lack)
 	}
-	status.Reasons = append(status.Reasons, explain.Observations(s.Observations)...)
+	status.Reasons = append(status.Reasons, explain.Reasons(s)...)
 	return status
 }

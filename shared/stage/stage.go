@@ -4,6 +4,8 @@ package stage
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -14,12 +16,13 @@ import (
 	"keyprint/shared/store"
 )
 
-const saveTimeout = 5 * time.Second
+const drainTimeout = 5 * time.Second
 
 // Input is a record on the path.
 type Input interface {
 	proto.Message
 	GetEnvelope() *schemas.Envelope
+	GetErasure() *schemas.Erasure
 }
 
 // Turn is one input with its user's state. Turns of one user share the state.
@@ -33,16 +36,20 @@ type Turn[S proto.Message, I Input, O any] struct {
 
 // Stage defines a step from one topic to the next, with a state S for each user.
 type Stage[S proto.Message, I Input, O any] struct {
-	Name, From, To string
+	Name, From string
 	// Check refuses an input that can never succeed.
 	Check func(I) error
 	// Step takes the turns in order, changing their states in place. It reads nothing else that varies.
 	Step func([]Turn[S, I, O])
-	// Encode makes the record that carries an output.
-	Encode func(O) bus.Record
+	// Encode makes the record that carries an output, and names its topic.
+	Encode func(O) (string, bus.Record)
+	// Observe, if set, sees the turns of live service once they are published, for the metrics.
+	Observe func(context.Context, []Turn[S, I, O])
 
 	// Prompt saves after every batch, for state that others read. Otherwise it is saved before each commit.
 	Prompt bool
+	// Terminal says that no replay runs the stage, so it takes no snapshots.
+	Terminal bool
 	// Aliases, if set, lists other names that a state can be found under.
 	Aliases func(S) []string
 	// Split, if set, parts a state into what every turn needs and an archive, which is loaded
@@ -64,18 +71,21 @@ func (s Stage[S, I, O]) Run(ctx context.Context, topics bus.Bus, states store.St
 			return err
 		})
 		w := &worker[S, I, O]{Stage: s, topics: topics, partition: claim.Number, log: log, unsaved: map[string]bool{}}
-		w.users = newUsers[S](states, shard, topics.Partitions())
+		w.users = newUsers[S](s.Name, states, shard, topics.Partitions())
+		// When the partition is taken away, the batch in hand is finished and saved, so that the next owner redoes nothing.
+		draining, abandon := context.WithCancel(context.WithoutCancel(ctx))
+		defer abandon()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(drainTimeout, abandon) })()
 		commit := claim.Commit
 		claim.Commit = func(next int64) error {
-			// This also runs once the partition has been taken away, so that the next owner redoes little.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), saveTimeout)
+			ctx, cancel := context.WithTimeout(draining, drainTimeout)
 			defer cancel()
 			if err := w.save(ctx); err != nil {
 				return err
 			}
 			return commit(next)
 		}
-		bus.Follow(ctx, topics, claim, func(records []bus.Record) error { return w.process(ctx, records) })
+		bus.Follow(ctx, topics, claim, func(records []bus.Record) error { return w.process(draining, records) })
 	})
 }
 
@@ -97,7 +107,26 @@ func Encode[I Input](message I) bus.Record {
 	return bus.Record{Key: []byte(message.GetEnvelope().User), Value: schemas.Encode(message)}
 }
 
-func empty[M proto.Message]() M {
-	var message M
-	return message.ProtoReflect().Type().New().Interface().(M)
+// To is Encode for a stage whose outputs all go to one topic.
+func To[O Input](topic string) func(O) (string, bus.Record) {
+	return func(output O) (string, bus.Record) { return topic, Encode(output) }
+}
+
+// Decode reads one of the stage's inputs, or says why it can never be processed.
+func (s Stage[S, I, O]) Decode(record bus.Record, partition, partitions int) (I, error) {
+	input := schemas.Empty[I]()
+	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(record.Value, input); err != nil {
+		return input, fmt.Errorf("the value is not a %s", proto.MessageName(input))
+	}
+	if err := input.GetEnvelope().Check(); err != nil {
+		return input, err
+	}
+	user := input.GetEnvelope().User
+	if string(record.Key) != user {
+		return input, errors.New("the record's key is not its user")
+	}
+	if home := bus.PartitionOf(user, partitions); home != partition {
+		return input, fmt.Errorf("the user belongs in partition %d; produce with the murmur2 partitioner", home)
+	}
+	return input, s.Check(input)
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"google.golang.org/protobuf/proto"
 
 	"keyprint/schemas"
 	"keyprint/shared/store"
+	"keyprint/shared/telemetry"
 )
 
 const (
@@ -23,6 +23,7 @@ const (
 // users keeps a partition's recently used states decoded. After a save they equal the stored
 // ones, so any may be dropped.
 type users[S proto.Message] struct {
+	stage         string
 	states        store.Store
 	shard         store.Shard
 	recent        *simplelru.LRU[string, *user[S]]
@@ -34,14 +35,16 @@ type user[S proto.Message] struct {
 	state S
 	// position is the offset of the last input that changed the state.
 	position int64
+	// hour is that input's.
+	hour int64
 	// whole says that the state includes its archive.
 	whole bool
 	bytes int
 }
 
-func newUsers[S proto.Message](states store.Store, shard store.Shard, partitions int) *users[S] {
+func newUsers[S proto.Message](stage string, states store.Store, shard store.Shard, partitions int) *users[S] {
 	recent, _ := simplelru.NewLRU[string, *user[S]](math.MaxInt, nil) // Bounded by bytes instead.
-	return &users[S]{states: states, shard: shard, recent: recent, budget: memoryBytes / partitions}
+	return &users[S]{stage: stage, states: states, shard: shard, recent: recent, budget: memoryBytes / partitions}
 }
 
 func (u *users[S]) get(name string) *user[S] {
@@ -61,14 +64,14 @@ func (u *users[S]) load(ctx context.Context, wanted map[string]bool, withArchive
 	if err != nil {
 		return err
 	}
+	telemetry.StatesLoaded(ctx, u.stage, len(loaded))
 	for i, stored := range loaded {
-		found := &user[S]{key: keys[i], state: empty[S](), position: -1, whole: withArchives || stored == nil}
+		found := &user[S]{key: keys[i], position: -1, hour: stored.GetHour(), whole: withArchives || stored == nil}
 		if stored != nil {
 			found.position = stored.Position
 		}
-		// Two encodings end to end are the encoding of their union.
-		if err := proto.Unmarshal(slices.Concat(stored.GetState(), stored.GetArchive()), found.state); err != nil {
-			return fmt.Errorf("the state under %s is damaged: %w", keys[i], err)
+		if found.state, err = store.Unpack[S](stored); err != nil {
+			return fmt.Errorf("under %s: %w", keys[i], err)
 		}
 		if slim := u.get(names[i]); slim != nil {
 			found.bytes = slim.bytes

@@ -3,19 +3,17 @@ package stage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"keyprint/schemas"
 	"keyprint/shared/bus"
+	"keyprint/shared/telemetry"
 )
 
-const (
-	deadLetterBytes = 256 << 10
-	maxUnsavedUsers = 1000
-)
+const maxUnsavedUsers = 1000
 
 // worker processes one partition.
 type worker[S proto.Message, I Input, O any] struct {
@@ -30,50 +28,74 @@ type worker[S proto.Message, I Input, O any] struct {
 }
 
 type delivery[I Input] struct {
-	input  I
-	user   string
-	offset int64
+	input   I
+	user    string
+	offset  int64
+	headers map[string]string
 }
+
+// outbox is records by topic.
+type outbox map[string][]bus.Record
 
 // process publishes before it saves: a crash in between repeats outputs, and never loses them. It
 // fails only before the step has changed anything, or because ctx has ended.
 func (w *worker[S, I, O]) process(ctx context.Context, records []bus.Record) error {
-	deliveries, deadLetters := w.decodeAll(records)
-	if err := w.publish(ctx, bus.DeadLetters, deadLetters); err != nil {
-		return err
-	}
+	deliveries, out := w.decodeAll(ctx, records)
 	if err := w.load(ctx, deliveries); err != nil {
 		return err
 	}
-	turns, taken := make([]Turn[S, I, O], 0, len(deliveries)), deliveries[:0]
-	for _, each := range deliveries {
-		if user := w.users.get(each.user); each.offset > user.position {
-			turns, taken = append(turns, Turn[S, I, O]{State: user.state, Input: each.input}), append(taken, each)
-		}
-	}
-	w.Step(turns)
-
-	outputs := make([]bus.Record, 0, len(turns))
-	for i, turn := range turns {
-		for _, output := range turn.Outputs {
-			outputs = append(outputs, w.Encode(output))
-		}
-		if turn.Changed {
-			w.users.get(taken[i].user).position, w.unsaved[taken[i].user] = taken[i].offset, true
-		}
+	var spans telemetry.Spans
+	var turns []Turn[S, I, O]
+	for run := range byHour(deliveries) {
+		turns = append(turns, w.step(run, out, &spans)...)
 	}
 	bus.Retry(ctx, w.log, func() error {
-		err := w.publish(ctx, w.To, outputs)
+		err := w.publish(ctx, out)
 		w.unpublished = err != nil
 		return err
 	})
-	if w.unpublished {
+	if spans.End(); w.unpublished {
 		return ctx.Err()
+	}
+	if len(turns) > 0 && telemetry.Measuring() {
+		if telemetry.Batch(ctx, w.Name, len(turns), turns[0].Input.GetEnvelope().TimeMs); w.Observe != nil {
+			w.Observe(ctx, turns)
+		}
 	}
 	if w.Prompt || len(w.unsaved) > maxUnsavedUsers || w.users.overBudget() {
 		bus.Retry(ctx, w.log, func() error { return w.save(ctx) })
 	}
 	return nil
+}
+
+// step takes deliveries of one hour through the stage, and leaves what follows from them in out.
+func (w *worker[S, I, O]) step(deliveries []delivery[I], out outbox, spans *telemetry.Spans) []Turn[S, I, O] {
+	turns, taken := make([]Turn[S, I, O], 0, len(deliveries)), make([]delivery[I], 0, len(deliveries))
+	for _, each := range deliveries {
+		if user := w.users.get(each.user); each.offset > user.position {
+			turns, taken = append(turns, Turn[S, I, O]{State: user.state, Input: each.input}), append(taken, each)
+		}
+	}
+	snapshots, began := w.snapshots(taken), time.Now()
+	w.Step(turns)
+	for i, turn := range turns {
+		traced := spans.Continue(taken[i].headers, w.Name, began)
+		for _, output := range turn.Outputs {
+			topic, record := w.Encode(output)
+			record.Headers = traced.Inject(record.Headers)
+			out[topic] = append(out[topic], record)
+		}
+		if !turn.Changed {
+			continue
+		}
+		user, hour := w.users.get(taken[i].user), HourOf(turn.Input)
+		// An erasure must not copy what it removes.
+		if snapshot, due := snapshots[taken[i].user]; due && hour > user.hour && turn.Input.GetErasure() == nil {
+			out[bus.Snapshots] = append(out[bus.Snapshots], snapshot)
+		}
+		user.position, user.hour, w.unsaved[taken[i].user] = taken[i].offset, max(user.hour, hour), true
+	}
+	return turns
 }
 
 func (w *worker[S, I, O]) save(ctx context.Context) error {
@@ -91,42 +113,16 @@ func (w *worker[S, I, O]) save(ctx context.Context) error {
 	return err
 }
 
-func (w *worker[S, I, O]) decodeAll(records []bus.Record) (deliveries []delivery[I], deadLetters []bus.Record) {
+func (w *worker[S, I, O]) decodeAll(ctx context.Context, records []bus.Record) ([]delivery[I], outbox) {
+	deliveries, out := make([]delivery[I], 0, len(records)), outbox{}
 	for _, record := range records {
-		input, err := w.decode(record)
-		if err == nil {
-			deliveries = append(deliveries, delivery[I]{input, input.GetEnvelope().User, record.Offset})
-			continue
+		if input, err := w.Decode(record, w.partition, w.topics.Partitions()); err == nil {
+			deliveries = append(deliveries, delivery[I]{input, input.GetEnvelope().User, record.Offset, record.Headers})
+		} else {
+			out[bus.DeadLetters] = append(out[bus.DeadLetters], bus.DeadLetter(ctx, bus.Partition{Topic: w.From, Number: w.partition}, record, err))
 		}
-		w.log.Warn("dead letter", "offset", record.Offset, "cause", err)
-		key, value := record.Key[:min(len(record.Key), deadLetterBytes)], record.Value[:min(len(record.Value), deadLetterBytes)]
-		deadLetters = append(deadLetters, bus.Record{
-			Key: key, Headers: map[string]string{"cause": err.Error()},
-			Value: schemas.Encode(&schemas.DeadLetter{
-				Version: schemas.Version, Topic: w.From, Partition: int32(w.partition), Offset: record.Offset,
-				Cause: err.Error(), Key: key, Value: value,
-			}),
-		})
 	}
-	return deliveries, deadLetters
-}
-
-func (w *worker[S, I, O]) decode(record bus.Record) (I, error) {
-	input := empty[I]()
-	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(record.Value, input); err != nil {
-		return input, fmt.Errorf("the value is not a %s", proto.MessageName(input))
-	}
-	if err := input.GetEnvelope().Check(); err != nil {
-		return input, err
-	}
-	user := input.GetEnvelope().User
-	if string(record.Key) != user {
-		return input, errors.New("the record's key is not its user")
-	}
-	if home := bus.PartitionOf(user, w.topics.Partitions()); home != w.partition {
-		return input, fmt.Errorf("the user belongs in partition %d; produce with the murmur2 partitioner", home)
-	}
-	return input, w.Check(input)
+	return deliveries, out
 }
 
 func (w *worker[S, I, O]) load(ctx context.Context, deliveries []delivery[I]) error {
@@ -149,7 +145,7 @@ func (w *worker[S, I, O]) load(ctx context.Context, deliveries []delivery[I]) er
 }
 
 func (w *worker[S, I, O]) encode(user *user[S]) *schemas.StoredState {
-	stored, cached := &schemas.StoredState{Version: schemas.Version, Position: user.position}, user.state
+	stored, cached := &schemas.StoredState{Version: schemas.Version, Position: user.position, Hour: user.hour}, user.state
 	if w.Split != nil {
 		var archive S
 		cached, archive = w.Split(user.state)
@@ -164,10 +160,13 @@ func (w *worker[S, I, O]) encode(user *user[S]) *schemas.StoredState {
 	return stored
 }
 
-func (w *worker[S, I, O]) publish(ctx context.Context, topic string, records []bus.Record) error {
-	if len(records) == 0 {
-		return nil
+// publish empties out, as far as it can.
+func (w *worker[S, I, O]) publish(ctx context.Context, out outbox) error {
+	for topic, records := range out {
+		if _, err := w.topics.Publish(ctx, bus.Partition{Topic: topic, Number: w.partition}, records); err != nil {
+			return err
+		}
+		delete(out, topic)
 	}
-	_, err := w.topics.Publish(ctx, bus.Partition{Topic: topic, Number: w.partition}, records)
-	return err
+	return nil
 }

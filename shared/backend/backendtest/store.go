@@ -86,6 +86,26 @@ func Store(t *testing.T, states store.Store, disturb func()) {
 		assert.Empty(t, found(old))
 		assert.Equal(t, []string{"one"}, found(kept))
 	})
+	t.Run("an alias can have several holders, and a scan sees each", func(t *testing.T) {
+		alias, first, second, shard := rand.Text(), states.Key(rand.Text()), states.Key(rand.Text()), OpenShard(t, states)
+		holders := func() int {
+			disturb()
+			all, err := states.Find(t.Context(), store.Scorer, alias)
+			require.NoError(t, err)
+			return len(all)
+		}
+		shard.Save(first, State(1, "first", alias))
+		shard.Save(second, State(2, "second", alias))
+		assert.Equal(t, 2, holders())
+		shard.Save(second, State(3, "left"))
+		assert.Equal(t, 1, holders())
+		scanned := map[string]string{}
+		require.NoError(t, shard.shard.Scan(t.Context(), func(key string, state *schemas.StoredState) error {
+			scanned[key] = string(state.State)
+			return nil
+		}))
+		assert.Subset(t, scanned, map[string]string{first: "first", second: "left"})
+	})
 	t.Run("keys hide their names", func(t *testing.T) {
 		assert.NotContains(t, states.Key("some-user"), "some-user")
 		assert.NotEqual(t, store.Salt("another salt").Key("some-user"), states.Key("some-user"))

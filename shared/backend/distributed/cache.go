@@ -4,55 +4,21 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-
-	"github.com/redis/go-redis/v9"
 
 	"keyprint/schemas"
 	"keyprint/shared/bus"
 	"keyprint/shared/store"
+	"keyprint/shared/telemetry"
 )
 
-// markField holds the offset up to which a hash reflects its partition. It lies in the same hash as
-// the states, so whatever empties, evicts or rolls back the one does the same to the other.
-const markField = "#"
-
-// advanceScript applies changes only at the mark that they were worked out from. That also makes it
-// safe for go-redis to send twice.
-var advanceScript = redis.NewScript(`
-if (redis.call('HGET', KEYS[1], '#') or '0') ~= ARGV[1] then return 0 end
-for i = 2, #ARGV, 2 do
-  if ARGV[i + 1] == '' then
-    redis.call('HDEL', KEYS[1], ARGV[i])
-  else
-    redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1])
-  end
-end
-return 1`)
-
-// advance does nothing if the mark has moved; readers check where it stands.
-func (s *shard) advance(ctx context.Context, from, to int64, fields store.Fields) error {
-	arguments := append(make([]any, 0, 3+2*len(fields)), from)
-	for field, value := range fields {
-		arguments = append(arguments, field, value)
-	}
-	return advanceScript.Run(ctx, s.redis, []string{s.hash}, append(arguments, markField, to)...).Err()
-}
-
-func (s *shard) read(ctx context.Context, fields []string) (mark int64, values [][]byte, err error) {
-	replies, err := s.redis.HMGet(ctx, s.hash, append(slices.Clip(fields), markField)...).Result()
-	if err != nil {
-		return 0, nil, fmt.Errorf("reading Redis: %w", err)
-	}
-	values = make([][]byte, len(replies))
-	for i, reply := range replies {
-		if text, found := reply.(string); found {
-			values[i] = []byte(text)
-		}
-	}
-	mark, _ = strconv.ParseInt(string(values[len(fields)]), 10, 64) // No mark is zero.
-	return mark, values[:len(fields)], nil
+// table caches a partition of a state topic. Its mark is the offset up to which it reflects that.
+type table interface {
+	read(ctx context.Context, fields []string) (mark int64, values [][]byte, err error)
+	// advance does nothing if the mark has moved; readers check where it stands.
+	advance(ctx context.Context, from, to int64, fields store.Fields) error
+	scan(ctx context.Context, visit func(field string, value []byte) error) error
 }
 
 // readCurrent is read from a cache that is not behind. If ctx ends first, the catching up goes on.
@@ -61,6 +27,12 @@ func (s *shard) readCurrent(ctx context.Context, fields []string) (int64, [][]by
 		mark, values, err := s.read(ctx, fields)
 		if err != nil || mark >= s.known {
 			return mark, values, err
+		}
+		if s.redis == nil {
+			if err := s.catchUp(ctx); err != nil {
+				return 0, nil, err
+			}
+			continue
 		}
 		own := *s
 		select {
@@ -77,13 +49,16 @@ func (s *shard) readCurrent(ctx context.Context, fields []string) (int64, [][]by
 // catchUp applies the partition's records from the mark on. Several replicas may do so at once.
 func (s *shard) catchUp(ctx context.Context) error {
 	superseded := map[string]bool{}
-	for {
+	for first := true; ; first = false {
 		mark, _, err := s.read(ctx, nil)
 		if err != nil {
 			return err
 		}
 		if mark >= s.known {
 			break
+		}
+		if first && mark == 0 {
+			telemetry.CacheMiss(ctx)
 		}
 		records, next, err := s.Fetch(ctx, s.log, mark, 0)
 		if err != nil {
@@ -95,6 +70,9 @@ func (s *shard) catchUp(ctx context.Context) error {
 		if err := s.apply(ctx, records, mark, next, superseded); err != nil {
 			return err
 		}
+	}
+	if s.redis == nil {
+		return nil
 	}
 	// Nobody else will remove a stale owner's writes, and they may hold what has been erased.
 	var tombstones []bus.Record
@@ -123,7 +101,7 @@ func (s *shard) apply(ctx context.Context, records []bus.Record, from, to int64,
 			return err
 		}
 	}
-	fields := store.Fields{}
+	replacements := map[string]store.Replacement{}
 	for i, record := range records {
 		next, err := store.Decode(record.Value)
 		switch old := current[keys[i]]; {
@@ -137,9 +115,24 @@ func (s *shard) apply(ctx context.Context, records []bus.Record, from, to int64,
 			if old != nil && old.Position < next.Position {
 				superseded[string(recordKey(keys[i], old.Position))] = true
 			}
-			next.Offset, current[keys[i]] = record.Offset, next
-			fields.Replace(keys[i], old, next)
+			if earlier, replaced := replacements[keys[i]]; replaced {
+				old = earlier.Old
+			}
+			next.Offset, current[keys[i]], replacements[keys[i]] = record.Offset, next, store.Replacement{Key: keys[i], Old: old, Next: next}
 		}
+	}
+	return s.replace(ctx, from, to, slices.Collect(maps.Values(replacements)))
+}
+
+// replace moves the table from one mark to the next, unless it is no longer at the first.
+func (s *shard) replace(ctx context.Context, from, to int64, replacements []store.Replacement) error {
+	mark := from
+	fields, err := store.Replace(replacements, func(fields []string) (values [][]byte, err error) {
+		mark, values, err = s.read(ctx, fields)
+		return values, err
+	})
+	if err != nil || mark != from {
+		return err
 	}
 	return s.advance(ctx, from, to, fields)
 }

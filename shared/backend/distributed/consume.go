@@ -11,6 +11,7 @@ import (
 	"github.com/segmentio/kafka-go"
 
 	"keyprint/shared/bus"
+	"keyprint/shared/telemetry"
 )
 
 const (
@@ -22,14 +23,14 @@ const (
 // Fetch implements bus.Bus.
 func (b *Backend) Fetch(ctx context.Context, from bus.Partition, offset int64, wait time.Duration) ([]bus.Record, int64, error) {
 	response, err := b.kafka.Fetch(ctx, &kafka.FetchRequest{
-		Topic: from.Topic, Partition: from.Number, Offset: offset, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: max(wait, time.Millisecond),
+		Topic: b.settings.name(from.Topic), Partition: from.Number, Offset: offset, MinBytes: 1, MaxBytes: fetchBytes, MaxWait: max(wait, time.Millisecond),
 	})
 	if err == nil {
 		err = response.Error
 	}
 	if errors.Is(err, kafka.OffsetOutOfRange) {
 		if bounds, boundsErr := b.bounds(ctx, from, kafka.FirstOffsetOf(from.Number)); boundsErr == nil && offset < bounds.FirstOffset {
-			if offset > 0 {
+			if offset > 0 && b.redis != nil {
 				slog.Error("records expired unread", "topic", from.Topic, "partition", from.Number, "records", bounds.FirstOffset-offset)
 			}
 			return b.Fetch(ctx, from, bounds.FirstOffset, wait)
@@ -41,7 +42,7 @@ func (b *Backend) Fetch(ctx context.Context, from bus.Partition, offset int64, w
 	}
 	switch {
 	case err != nil:
-		return nil, offset, fmt.Errorf("reading %s: %w", from.Topic, err)
+		return nil, offset, fmt.Errorf("reading %s: %w", b.settings.name(from.Topic), err)
 	case len(records) > 0:
 		return records, records[len(records)-1].Offset + 1, nil
 	case offset < response.HighWatermark && response.Throttle == 0:
@@ -92,7 +93,24 @@ func (b *Backend) End(ctx context.Context, of bus.Partition) (int64, error) {
 	return bounds.LastOffset, err
 }
 
+// OffsetAt implements bus.Bus.
+func (b *Backend) OffsetAt(ctx context.Context, of bus.Partition, at time.Time) (int64, error) {
+	// The end is taken first, so that a record that comes meanwhile is not passed over.
+	end, err := b.End(ctx, of)
+	if err != nil {
+		return 0, err
+	}
+	bounds, err := b.bounds(ctx, of, kafka.OffsetRequest{Partition: of.Number, Timestamp: max(0, at.UnixMilli())})
+	for offset := range bounds.Offsets {
+		if offset >= 0 {
+			end = min(end, offset)
+		}
+	}
+	return end, err
+}
+
 func (b *Backend) bounds(ctx context.Context, of bus.Partition, wanted kafka.OffsetRequest) (kafka.PartitionOffsets, error) {
+	of.Topic = b.settings.name(of.Topic)
 	response, err := b.kafka.ListOffsets(ctx, &kafka.ListOffsetsRequest{Topics: map[string][]kafka.OffsetRequest{of.Topic: {wanted}}})
 	if err != nil {
 		return kafka.PartitionOffsets{}, err
@@ -105,8 +123,10 @@ func (b *Backend) bounds(ctx context.Context, of bus.Partition, wanted kafka.Off
 
 // Consume implements bus.Bus.
 func (b *Backend) Consume(ctx context.Context, group, topic string, work func(context.Context, bus.Claim)) error {
+	named := b.settings.name(topic)
 	member, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
-		ID: group, Brokers: b.brokers, Topics: []string{topic}, StartOffset: kafka.FirstOffset,
+		ID: b.settings.name(group), Brokers: b.settings.Brokers, Topics: []string{named}, StartOffset: kafka.FirstOffset,
+		Dialer:         &kafka.Dialer{ClientID: b.transport.ClientID, Timeout: sessionTimeout, TLS: b.transport.TLS, SASLMechanism: b.transport.SASL},
 		SessionTimeout: sessionTimeout, HeartbeatInterval: time.Second, JoinGroupBackoff: 500 * time.Millisecond,
 	})
 	if err != nil {
@@ -120,17 +140,18 @@ func (b *Backend) Consume(ctx context.Context, group, topic string, work func(co
 		if err != nil {
 			if !errors.Is(err, kafka.RebalanceInProgress) {
 				slog.Warn("joining again", "group", group, "error", err)
+				telemetry.Retry(ctx)
 			}
 			continue
 		}
-		for _, assigned := range generation.Assignments[topic] {
+		for _, assigned := range generation.Assignments[named] {
 			if assigned.ID >= b.partitions {
 				slog.Error("a partition was added to a pinned topic, and is not read", "topic", topic, "partition", assigned.ID)
 				continue
 			}
-			claim := bus.Claim{Partition: bus.Partition{Topic: topic, Number: assigned.ID}, Next: max(assigned.Offset, 0)}
+			claim := bus.Claim{Partition: bus.Partition{Topic: topic, Number: assigned.ID}, Group: group, Next: max(assigned.Offset, 0)}
 			claim.Commit = func(next int64) error {
-				return generation.CommitOffsets(map[string]map[int]int64{topic: {assigned.ID: next}})
+				return generation.CommitOffsets(map[string]map[int]int64{named: {assigned.ID: next}})
 			}
 			generation.Start(func(whileAssigned context.Context) {
 				// kafka-go's own context reports an error that net/http and go-redis do not know.

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,30 +20,22 @@ import (
 	"keyprint/shared/store"
 )
 
-const (
-	defaultPartitions = 6
-	deploymentTopic   = "keyprint.deployment"
-	requestTimeout    = 30 * time.Second
-)
+// DefaultPartitions is for a deployment that is given no count.
+const DefaultPartitions = 6
 
-// Settings say where Kafka and Redis are.
-type Settings struct {
-	Brokers  []string
-	RedisURL string
-	// Partitions is for a new deployment. Zero means as many as its topics have, or six.
-	Partitions int
-}
+const requestTimeout = 30 * time.Second
 
 // Backend is both the bus and the store.
 type Backend struct {
 	store.Salt
-	brokers    []string
+	settings   Settings
 	partitions int
 	kafka      *kafka.Client
 	transport  *kafka.Transport
 	queues     sync.Map // Of *queue, by bus.Partition.
 
-	redis *redis.Client
+	// redis is nil for a reader, which keeps what it needs in memory and so writes nothing anywhere.
+	redis redis.UniversalClient
 	// prefix keeps a new deployment from trusting what an old one left in Redis.
 	prefix   string
 	catchUps singleflight.Group
@@ -57,88 +47,114 @@ type Backend struct {
 // refusal is a fault of the set-up, which waiting will not mend.
 type refusal struct{ error }
 
-// Open creates the topics that are missing. It waits for Kafka for as long as ctx allows.
-func Open(ctx context.Context, settings Settings) (*Backend, error) {
-	options, err := redis.ParseURL(settings.RedisURL)
-	if unparsed := (*url.Error)(nil); errors.As(err, &unparsed) {
-		err = unparsed.Err // Without the URL, which may hold a password.
+func connect(settings Settings) (b *Backend, err error) {
+	b = &Backend{settings: settings}
+	if b.transport, err = settings.transport(); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("--redis must be a URL such as redis://localhost:6379: %w", err)
+	if settings.RedisURL != "" {
+		if b.redis, err = settings.redis(); err != nil {
+			return nil, err
+		}
 	}
-	options.ContextTimeoutEnabled = true
-	b := &Backend{brokers: settings.Brokers, transport: &kafka.Transport{ClientID: "keyprint"}, redis: redis.NewClient(options)}
 	b.kafka = &kafka.Client{Addr: kafka.TCP(settings.Brokers...), Transport: b.transport, Timeout: requestTimeout}
 	b.open, b.stop = context.WithCancel(context.Background())
+	return b, nil
+}
 
+// Open creates the topics that are missing. It waits for Kafka for as long as ctx allows.
+func Open(ctx context.Context, settings Settings) (*Backend, error) {
+	b, err := connect(settings)
+	if err != nil {
+		return nil, err
+	}
 	bus.Retry(ctx, slog.With("kafka", settings.Brokers), func() error {
-		if err = b.setUp(ctx, settings.Partitions); errors.As(err, &refusal{}) {
+		attempt := b.setUp(ctx)
+		if ctx.Err() == nil || err == nil {
+			err = attempt // The cause, and not the deadline that it led to.
+		}
+		if errors.As(attempt, &refusal{}) {
 			return nil
 		}
-		return err
+		return attempt
 	})
+	return b.orClose(err)
+}
+
+// OpenToRead opens a deployment that exists, through Kafka alone. It joins no group and writes nothing.
+func OpenToRead(ctx context.Context, settings Settings) (*Backend, error) {
+	settings.RedisURL = ""
+	b, err := connect(settings)
+	if err != nil {
+		return nil, err
+	}
+	return b.orClose(b.adopt(ctx))
+}
+
+func (b *Backend) orClose(err error) (*Backend, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("kafka at %s: %w", b.kafka.Addr, err), b.Close())
 	}
 	return b, nil
 }
 
-func (b *Backend) setUp(ctx context.Context, wanted int) error {
-	deployment, err := b.pin(ctx, wanted)
+func (b *Backend) setUp(ctx context.Context) error {
+	if err := b.create(ctx, 1, deployment); err != nil {
+		return err
+	}
+	if err := b.propose(ctx); err != nil {
+		return err
+	}
+	if err := b.adopt(ctx); err != nil {
+		return err
+	}
+	return b.Create(ctx, partitioned()...)
+}
+
+// propose writes a record for a deployment that has none. Replicas that start together may each do
+// so, and all adopt the first.
+func (b *Backend) propose(ctx context.Context) error {
+	only, wanted := bus.Partition{Topic: deployment.Name}, b.settings.Partitions
+	if end, err := b.End(ctx, only); err != nil || end > 0 {
+		return err
+	}
+	existing, err := b.describe(ctx)
 	if err != nil {
 		return err
 	}
-	if err := store.CheckDeployment(deployment, wanted); err != nil {
-		return refusal{err}
+	count := len(existing[bus.Keystrokes].Partitions)
+	if count > bus.MaxPartitions || count > 0 && wanted > 0 && count != wanted {
+		return refusal{fmt.Errorf("%s has %d partitions, which --partitions does not allow", b.settings.name(bus.Keystrokes), count)}
 	}
-	b.Salt, b.partitions = deployment.Salt, int(deployment.Partitions)
-	b.prefix = "keyprint:" + b.Key(deploymentTopic)[:8]
-	topics := slices.Clone(bus.Path)
-	for _, stage := range []string{store.Windower, store.Scorer, store.Decider} {
-		topics = append(topics, bus.Topic{Name: stateTopic(stage), Compacted: true})
-	}
-	return b.Create(ctx, topics...)
+	proposal := schemas.Encode(store.NewDeployment(max(wanted, count), DefaultPartitions, b.settings.Salt))
+	// A key of its own, or compaction would keep the last proposal and not the first.
+	_, err = b.Publish(ctx, only, []bus.Record{{Key: []byte(rand.Text()), Value: proposal}})
+	return err
 }
 
-// pin returns the deployment's first record, so replicas that start together agree.
-func (b *Backend) pin(ctx context.Context, wanted int) (*schemas.Deployment, error) {
-	if err := b.create(ctx, 1, bus.Topic{Name: deploymentTopic, Compacted: true}); err != nil {
-		return nil, err
-	}
-	only := bus.Partition{Topic: deploymentTopic}
-	end, err := b.End(ctx, only)
+func (b *Backend) adopt(ctx context.Context) error {
+	records, _, err := b.Fetch(ctx, bus.Partition{Topic: deployment.Name}, 0, time.Second)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if end == 0 {
-		counts, err := b.partitionCounts(ctx)
-		if err != nil {
-			return nil, err
-		}
-		existing := counts[bus.Keystrokes]
-		if existing > bus.MaxPartitions || existing > 0 && wanted > 0 && existing != wanted {
-			return nil, refusal{fmt.Errorf("%s has %d partitions, which --partitions does not allow", bus.Keystrokes, existing)}
-		}
-		proposal := schemas.Encode(store.NewDeployment(max(wanted, existing), defaultPartitions))
-		// A key of its own, or compaction would keep the last proposal and not the first.
-		if _, err := b.Publish(ctx, only, []bus.Record{{Key: []byte(rand.Text()), Value: proposal}}); err != nil {
-			return nil, err
-		}
+	pinned := &schemas.Deployment{}
+	if len(records) == 0 || proto.Unmarshal(records[0].Value, pinned) != nil {
+		return fmt.Errorf("%s lacks its first record", b.settings.name(deployment.Name))
 	}
-	records, _, err := b.Fetch(ctx, only, 0, time.Second)
-	if err != nil {
-		return nil, err
+	if err := store.CheckDeployment(pinned, b.settings.Partitions, b.settings.Salt); err != nil {
+		return refusal{err}
 	}
-	deployment := &schemas.Deployment{}
-	if len(records) == 0 || proto.Unmarshal(records[0].Value, deployment) != nil {
-		return nil, fmt.Errorf("%s has lost its first record", deploymentTopic)
-	}
-	return deployment, nil
+	b.Salt, b.partitions = pinned.Salt, int(pinned.Partitions)
+	// The record's key is random, also where a restored deployment shares its salt with the original.
+	b.prefix = "keyprint:" + b.Key(string(records[0].Key))[:8]
+	return nil
 }
 
 // Close ends the connections.
 func (b *Backend) Close() error {
 	b.stop()
-	b.transport.CloseIdleConnections()
+	if b.transport.CloseIdleConnections(); b.redis == nil {
+		return nil
+	}
 	return b.redis.Close()
 }

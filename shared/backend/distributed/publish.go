@@ -76,13 +76,13 @@ func (b *Backend) produce(to bus.Partition, records []bus.Record) ([]int64, erro
 	for len(offsets) < len(records) {
 		chunk := takeChunk(records[len(offsets):])
 		response, err := b.kafka.Produce(b.open, &kafka.ProduceRequest{
-			Topic: to.Topic, Partition: to.Number, RequiredAcks: kafka.RequireAll, Records: kafka.NewRecordReader(chunk...),
+			Topic: b.settings.name(to.Topic), Partition: to.Number, RequiredAcks: kafka.RequireAll, Records: kafka.NewRecordReader(chunk...),
 		})
 		if err == nil {
 			err = response.Error
 		}
 		if err != nil {
-			return nil, fmt.Errorf("publishing to %s: %w", to.Topic, err)
+			return nil, fmt.Errorf("publishing to %s: %w", b.settings.name(to.Topic), err)
 		}
 		for i := range chunk {
 			offsets = append(offsets, response.BaseOffset+int64(i))

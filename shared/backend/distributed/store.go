@@ -23,6 +23,7 @@ import (
 // survivor, and readers take the highest position.
 type shard struct {
 	*Backend
+	table
 	log  bus.Partition
 	hash string
 	// known is an offset that the topic has reached. A cache that is behind it is not used.
@@ -46,19 +47,29 @@ func (b *Backend) Open(ctx context.Context, stage string, partition int) (store.
 
 func (b *Backend) openShard(ctx context.Context, stage string, partition int) (s *shard, err error) {
 	s = &shard{Backend: b, log: bus.Partition{Topic: stateTopic(stage), Number: partition}, hash: b.hashName(stage, partition)}
+	if s.table = (hashTable{b.redis, s.hash}); b.redis == nil {
+		s.table = &memoryTable{fields: store.Fields{}}
+	}
 	s.known, err = b.End(ctx, s.log)
 	return s, err
 }
 
 // Check implements store.Store.
 func (b *Backend) Check(ctx context.Context) error {
-	_, err := b.End(ctx, bus.Partition{Topic: deploymentTopic})
-	return errors.Join(err, b.redis.Ping(ctx).Err())
+	_, err := b.End(ctx, bus.Partition{Topic: deployment.Name})
+	if err != nil || b.redis == nil {
+		return err
+	}
+	return b.redis.Ping(ctx).Err()
 }
 
 // Find implements store.Store. An unchecked look at the cache usually tells which partition to
 // check; that there is no such alias can only be said after checking them all.
 func (b *Backend) Find(ctx context.Context, stage, alias string) ([]*schemas.StoredState, error) {
+	everywhere := func(int) bool { return true }
+	if b.redis == nil {
+		return b.findIn(ctx, stage, alias, everywhere)
+	}
 	hints, err := b.redis.Pipelined(ctx, func(pipe redis.Pipeliner) error {
 		for partition := range b.partitions {
 			pipe.HExists(ctx, b.hashName(stage, partition), store.AliasField(alias))
@@ -72,7 +83,7 @@ func (b *Backend) Find(ctx context.Context, stage, alias string) ([]*schemas.Sto
 	if err != nil || len(found) > 0 {
 		return found, err
 	}
-	return b.findIn(ctx, stage, alias, func(int) bool { return true })
+	return b.findIn(ctx, stage, alias, everywhere)
 }
 
 func (b *Backend) findIn(ctx context.Context, stage, alias string, wanted func(partition int) bool) ([]*schemas.StoredState, error) {
@@ -90,7 +101,7 @@ func (b *Backend) findIn(ctx context.Context, stage, alias string, wanted func(p
 			}
 			_, keys, err := s.readCurrent(ctx, []string{store.AliasField(alias)})
 			if err == nil && keys[0] != nil {
-				found[partition], err = s.Load(ctx, []string{string(keys[0])}, false)
+				found[partition], err = s.Load(ctx, store.Holders(keys[0]), false)
 			}
 			return err
 		})
@@ -111,6 +122,20 @@ func (s *shard) Load(ctx context.Context, keys []string, withArchives bool) ([]*
 		return states, err
 	}
 	return states, s.addArchives(ctx, states)
+}
+
+func (s *shard) Scan(ctx context.Context, visit func(string, *schemas.StoredState) error) error {
+	if _, _, err := s.readCurrent(ctx, nil); err != nil {
+		return err
+	}
+	if err := s.scan(ctx, store.Visitor(visit)); err != nil {
+		return err
+	}
+	mark, _, err := s.read(ctx, nil)
+	if err == nil && mark < s.known {
+		err = errors.New("the cache was emptied while it was being read")
+	}
+	return err
 }
 
 // addArchives reads each state's whole record. One fetch often brings several of them.
@@ -158,7 +183,7 @@ func (s *shard) Save(ctx context.Context, states map[string]*schemas.StoredState
 	if err != nil {
 		return err
 	}
-	records, fields := []bus.Record{}, store.Fields{}
+	records, replacements := []bus.Record{}, []store.Replacement{}
 	for i, key := range keys {
 		next := states[key]
 		if old[i] != nil && old[i].Position >= next.Position {
@@ -169,7 +194,7 @@ func (s *shard) Save(ctx context.Context, states map[string]*schemas.StoredState
 			records = append(records, bus.Record{Key: recordKey(key, old[i].Position)})
 		}
 		next.Offset = offset
-		fields.Replace(key, old[i], next)
+		replacements = append(replacements, store.Replacement{Key: key, Old: old[i], Next: next})
 	}
 	if len(records) == 0 {
 		return nil
@@ -184,7 +209,7 @@ func (s *shard) Save(ctx context.Context, states map[string]*schemas.StoredState
 		// Kafka was restored from an older copy, and it is the record.
 		return errors.Join(errors.New("the cache was ahead of "+s.log.Topic), s.redis.Del(ctx, s.hash).Err())
 	case s.known == mark+int64(len(records)):
-		return s.advance(ctx, mark, s.known, fields)
+		return s.replace(ctx, mark, s.known, replacements)
 	}
 	return nil // Someone else wrote too. The next read finds the cache behind and catches up.
 }

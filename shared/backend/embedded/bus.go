@@ -1,9 +1,11 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"sort"
 	"sync"
 	"time"
 
@@ -22,7 +24,7 @@ const (
 // log is one partition, a bucket of records by offset. The file's mutex guards its fields.
 type log struct {
 	bucket     string
-	derived    bool
+	topic      bus.Topic
 	first, end int64
 	// grown is closed and replaced when a record is appended.
 	grown chan struct{}
@@ -58,7 +60,7 @@ func (b *Backend) Create(_ context.Context, topics ...bus.Topic) (err error) {
 			if b.logs[partition] != nil {
 				continue
 			}
-			opened := &log{bucket: fmt.Sprint("topic/", topic.Name, "/", number), derived: topic.Derived, grown: make(chan struct{})}
+			opened := &log{bucket: fmt.Sprint("topic/", topic.Name, "/", number), topic: topic, grown: make(chan struct{})}
 			if opened.first, err = b.file.number(firstsBucket, opened.bucket); err != nil {
 				return err
 			}
@@ -99,7 +101,7 @@ func (b *Backend) Publish(ctx context.Context, to bus.Partition, records []bus.R
 			return nil, err
 		}
 	}
-	return offsets, b.file.write(ctx, !target.derived, func(put func(string, string, []byte)) {
+	return offsets, b.file.write(ctx, !target.topic.Derived, func(put func(string, string, []byte)) {
 		for i, value := range values {
 			put(target.bucket, string(encodeNumber(target.end)), value)
 			offsets[i] = target.end
@@ -159,6 +161,22 @@ func (b *Backend) End(_ context.Context, of bus.Partition) (int64, error) {
 	return end, nil
 }
 
+// OffsetAt implements bus.Bus.
+func (b *Backend) OffsetAt(_ context.Context, of bus.Partition, at time.Time) (int64, error) {
+	source, err := b.log(of)
+	if err != nil {
+		return 0, err
+	}
+	first, end, _ := b.bounds(source)
+	earlier := sort.Search(int(end-first), func(i int) bool {
+		var stored schemas.EmbeddedRecord
+		values, readErr := b.file.read(source.bucket, string(encodeNumber(first+int64(i))))
+		err = cmp.Or(err, readErr, proto.Unmarshal(values[0], &stored))
+		return stored.TimeMs >= at.UnixMilli()
+	})
+	return first + int64(earlier), err
+}
+
 // Consume implements bus.Bus. A group's first member gets every partition; others wait their turn.
 func (b *Backend) Consume(ctx context.Context, group, topic string, work func(context.Context, bus.Claim)) error {
 	b.mutex.Lock()
@@ -177,7 +195,7 @@ func (b *Backend) Consume(ctx context.Context, group, topic string, work func(co
 	claims := make([]bus.Claim, b.partitions)
 	for number := range claims {
 		claim := &claims[number]
-		claim.Partition = bus.Partition{Topic: topic, Number: number}
+		claim.Partition, claim.Group = bus.Partition{Topic: topic, Number: number}, group
 		source, err := b.log(claim.Partition)
 		if err != nil {
 			return err

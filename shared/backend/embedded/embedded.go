@@ -45,6 +45,11 @@ type Backend struct {
 
 // Open opens or creates the file in folder. Zero partitions means as many as it has, or four.
 func Open(folder string, partitions int) (*Backend, error) {
+	return OpenWithSalt(folder, partitions, nil)
+}
+
+// OpenWithSalt is Open for a deployment that is being restored.
+func OpenWithSalt(folder string, partitions int, salt store.Salt) (*Backend, error) {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return nil, err
 	}
@@ -59,7 +64,7 @@ func Open(folder string, partitions int) (*Backend, error) {
 		logs: map[bus.Partition]*log{}, members: map[string]chan struct{}{}, stop: stop,
 	}
 	b.stopped.Go(func() { b.keepFlushing(ctx) })
-	if err := b.pin(ctx, partitions); err != nil {
+	if err := b.pin(ctx, partitions, salt); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), b.Close())
 	}
 	if err := b.Create(ctx, bus.Path...); err != nil {
@@ -68,13 +73,13 @@ func Open(folder string, partitions int) (*Backend, error) {
 	return b, nil
 }
 
-func (b *Backend) pin(ctx context.Context, partitions int) error {
+func (b *Backend) pin(ctx context.Context, partitions int, salt store.Salt) error {
 	stored, err := b.file.read(metaBucket, deploymentKey)
 	if err != nil {
 		return err
 	}
 	if stored[0] == nil {
-		stored[0] = schemas.Encode(store.NewDeployment(partitions, defaultPartitions))
+		stored[0] = schemas.Encode(store.NewDeployment(partitions, defaultPartitions, salt))
 		err = b.file.write(ctx, true, func(put func(string, string, []byte)) {
 			put(metaBucket, deploymentKey, stored[0])
 			put(metaBucket, sweptKey, encodeNumber(time.Now().UnixMilli()))
@@ -85,7 +90,7 @@ func (b *Backend) pin(ctx context.Context, partitions int) error {
 		return err
 	}
 	b.Salt, b.partitions = deployment.Salt, int(deployment.Partitions)
-	return store.CheckDeployment(deployment, partitions)
+	return store.CheckDeployment(deployment, partitions, salt)
 }
 
 // keepFlushing is the only writer of the file, so a sweep needs no lock against commits.

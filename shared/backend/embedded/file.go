@@ -36,6 +36,8 @@ type file struct {
 	mutex           sync.Mutex
 	pending, flying *group
 	wake            chan struct{}
+	// failure is that of the last attempt to commit.
+	failure error
 }
 
 // group is the writes of one transaction, by bucket and key. A nil value deletes.
@@ -49,10 +51,13 @@ func newGroup() *group {
 	return &group{buckets: map[string]map[string][]byte{}, durable: make(chan struct{})}
 }
 
+// ErrInUse reports a file that another process has open.
+var ErrInUse = errors.New("another keyprint is using it")
+
 func openBolt(path string) (*bbolt.DB, error) {
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: 2 * time.Second, FreelistType: bbolt.FreelistMapType, NoFreelistSync: true})
 	if errors.Is(err, bolterrors.ErrTimeout) {
-		err = errors.New("another keyprint is using it")
+		err = ErrInUse
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -127,6 +132,21 @@ func (f *file) read(bucket string, keys ...string) ([][]byte, error) {
 	})
 }
 
+// keys lists a bucket's keys, some of which may have been deleted.
+func (f *file) keys(bucket string) ([]string, error) {
+	f.mutex.Lock()
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(f.pending.buckets[bucket])), maps.Keys(f.flying.buckets[bucket]))
+	f.mutex.Unlock()
+	err := f.view(bucket, func(stored *bbolt.Bucket) error {
+		return stored.ForEach(func(key, _ []byte) error {
+			keys = append(keys, string(key))
+			return nil
+		})
+	})
+	slices.Sort(keys)
+	return slices.Compact(keys), err
+}
+
 // view calls visit if the bucket is on the disk.
 func (f *file) view(bucket string, visit func(*bbolt.Bucket) error) error {
 	f.replacing.RLock()
@@ -150,6 +170,9 @@ func (f *file) flush(ctx context.Context) (err error) {
 	if len(flying.buckets) > 0 {
 		bus.Retry(ctx, slog.With("file", f.path), func() error {
 			err = f.db.Update(flying.apply)
+			f.mutex.Lock()
+			defer f.mutex.Unlock()
+			f.failure = err
 			return err
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"keyprint/schemas"
 	"keyprint/shared/store"
@@ -37,7 +38,7 @@ func (b *Backend) Find(ctx context.Context, stage, alias string) (found []*schem
 		if keys[0] == nil {
 			continue
 		}
-		states, err := candidate.Load(ctx, []string{string(keys[0])}, false)
+		states, err := candidate.Load(ctx, store.Holders(keys[0]), false)
 		if err != nil {
 			return nil, err
 		}
@@ -48,8 +49,28 @@ func (b *Backend) Find(ctx context.Context, stage, alias string) (found []*schem
 
 // Check implements store.Store.
 func (b *Backend) Check(context.Context) error {
-	_, err := b.file.read(metaBucket, deploymentKey)
-	return err
+	b.file.mutex.Lock()
+	defer b.file.mutex.Unlock()
+	return b.file.failure
+}
+
+func (s shard) Scan(_ context.Context, visit func(string, *schemas.StoredState) error) error {
+	const fieldsAtOnce = 1000
+	fields, err := s.file.keys(s.bucket)
+	if err != nil {
+		return err
+	}
+	fields = slices.DeleteFunc(fields, func(field string) bool { return strings.HasPrefix(field, archiveField("")) })
+	for chunk := range slices.Chunk(fields, fieldsAtOnce) {
+		values, err := s.file.read(s.bucket, chunk...)
+		for i := 0; i < len(chunk) && err == nil; i++ {
+			err = store.Visitor(visit)(chunk[i], values[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s shard) Load(_ context.Context, keys []string, withArchives bool) ([]*schemas.StoredState, error) {
@@ -80,12 +101,18 @@ func (s shard) Save(ctx context.Context, states map[string]*schemas.StoredState)
 	if err != nil {
 		return err
 	}
-	fields := store.Fields{}
+	var replacements []store.Replacement
 	for i, key := range keys {
 		if next := states[key]; stored[i] == nil || next.Position > stored[i].Position {
-			fields.Replace(key, stored[i], next)
-			fields[archiveField(key)] = next.Archive
+			replacements = append(replacements, store.Replacement{Key: key, Old: stored[i], Next: next})
 		}
+	}
+	fields, err := store.Replace(replacements, func(fields []string) ([][]byte, error) { return s.file.read(s.bucket, fields...) })
+	if err != nil {
+		return err
+	}
+	for _, each := range replacements {
+		fields[archiveField(each.Key)] = each.Next.Archive
 	}
 	return s.file.write(ctx, false, func(put func(string, string, []byte)) {
 		for field, value := range fields {

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"keyprint/schemas"
-	"keyprint/shared/bus"
 )
 
 const (
@@ -40,7 +39,7 @@ func (b *Backend) sweepIfDue(ctx context.Context, now time.Time) error {
 	logs := slices.Collect(maps.Values(b.logs))
 	b.mutex.Unlock()
 	for _, each := range logs {
-		if err := b.trim(each, now.Add(-bus.Retention)); err != nil {
+		if err := b.trim(each, now.Add(-each.topic.Retention())); err != nil {
 			return err
 		}
 	}
@@ -52,13 +51,18 @@ func (b *Backend) sweepIfDue(ctx context.Context, now time.Time) error {
 	})
 }
 
-// trim deletes the records from before expiry that every group has read.
+// trim deletes the records from before expiry that every group has read. A group that has not run
+// since the start, such as a removed receiver's, holds nothing back.
 func (b *Backend) trim(l *log, expiry time.Time) error {
 	for {
 		first, unread, _ := b.bounds(l)
 		err := b.file.view(l.commits(), func(commits *bbolt.Bucket) error {
-			return commits.ForEach(func(_, next []byte) error {
-				unread = min(unread, decodeNumber(next))
+			b.mutex.Lock()
+			defer b.mutex.Unlock()
+			return commits.ForEach(func(group, next []byte) error {
+				if b.members[string(group)+"/"+l.topic.Name] != nil {
+					unread = min(unread, decodeNumber(next))
+				}
 				return nil
 			})
 		})

@@ -1,0 +1,140 @@
+// Package config declares each setting once. Its flag, its variable, its check and its row in
+// docs/reference.md all follow from that.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// setting is a *string, *[]string, *int or *bool, whose present value is its default.
+type setting struct {
+	name  string
+	value any
+	usage string
+	// check, if set, is given each value as text.
+	check func(string) error
+}
+
+// Group is settings that belong together.
+type Group struct {
+	Title    string
+	settings []setting
+	// consistent, if set, checks them against each other.
+	consistent func() error
+}
+
+// Add makes the groups' flags, and returns what checks them once they are parsed.
+func Add(flags *pflag.FlagSet, groups ...Group) (check func() error) {
+	for _, group := range groups {
+		for _, s := range group.settings {
+			switch value := s.value.(type) {
+			case *string:
+				flags.StringVar(value, s.name, *value, s.usage)
+			case *[]string:
+				flags.StringSliceVar(value, s.name, *value, s.usage)
+			case *int:
+				flags.IntVar(value, s.name, *value, s.usage)
+			case *bool:
+				flags.BoolVar(value, s.name, *value, s.usage)
+			}
+			flags.Lookup(s.name).Annotations = map[string][]string{groupAnnotation: {group.Title}}
+		}
+	}
+	return func() error {
+		for _, group := range groups {
+			if err := group.validate(flags); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func (g Group) validate(flags *pflag.FlagSet) error {
+	for _, s := range g.settings {
+		flag := flags.Lookup(s.name)
+		values := []string{flag.Value.String()}
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			values = list.GetSlice()
+		}
+		for i := 0; i < len(values) && s.check != nil && flag.Changed; i++ {
+			// The value is not shown, since a URL may hold a secret.
+			if err := s.check(values[i]); err != nil && values[i] != "" {
+				return fmt.Errorf("--%s %w", s.name, err)
+			}
+		}
+	}
+	if g.consistent == nil {
+		return nil
+	}
+	return g.consistent()
+}
+
+// Variable is the one that stands for a flag.
+func Variable(flag string) string {
+	return "KEYPRINT_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// ReadEnvironment sets each flag that was not given from its variable.
+func ReadEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if value := os.Getenv(Variable(flag.Name)); value != "" && !flag.Changed {
+			if invalid := flags.Set(flag.Name, value); invalid != nil {
+				err = errors.Join(err, fmt.Errorf("%s: %w", Variable(flag.Name), invalid))
+			}
+		}
+	})
+	return err
+}
+
+func must(holds bool, requirement string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(requirement)
+}
+
+func oneOf(choices ...string) func(string) error {
+	return func(value string) error {
+		return must(slices.Contains(choices, value), "must be one of "+strings.Join(choices, ", "))
+	}
+}
+
+func between(least, most int) func(string) error {
+	return func(value string) error {
+		number, err := strconv.Atoi(value)
+		return must(err == nil && number >= least && number <= most, fmt.Sprintf("must be from %d to %d", least, most))
+	}
+}
+
+func matching(pattern, requirement string) func(string) error {
+	return func(value string) error { return must(regexp.MustCompile(pattern).MatchString(value), requirement) }
+}
+
+func hostAndPort(value string) error {
+	_, _, err := net.SplitHostPort(value)
+	return must(err == nil, "must be HOST:PORT")
+}
+
+func webAddress(value string) error {
+	parsed, err := url.Parse(value)
+	return must(err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "", "must be an http:// or https:// URL")
+}
+
+var origin = matching(`^https?://[a-z0-9.:\[\]-]+$`, "must be a scheme and a host in lower case, such as https://app.example.com, with no path or wildcard")
+
+func network(value string) error {
+	_, err := netip.ParsePrefix(value)
+	return must(err == nil, "must be a network such as 10.0.0.0/8")
+}

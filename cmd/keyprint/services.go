@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"os"
+	"path/filepath"
+
+	"keyprint/analysis/demo"
+	"keyprint/cmd/keyprint/config"
+	"keyprint/services/casebook"
+	"keyprint/services/console"
+	"keyprint/services/decider"
+	"keyprint/services/feed"
+	"keyprint/services/ingest"
+	"keyprint/services/janitor"
+	"keyprint/services/notifier"
+	"keyprint/services/scorer"
+	"keyprint/services/windower"
+	"keyprint/shared/auth"
+	"keyprint/shared/bus"
+	"keyprint/shared/desk"
+	"keyprint/shared/evidence"
+	"keyprint/shared/keystroke"
+	"keyprint/shared/store"
+	"keyprint/shared/typeformer"
+)
+
+func (p *process) runs(service string) bool { return p.whole || p.name == service }
+
+// prepare reads what the process's services need, in a keystroke's order.
+func (p *process) prepare(ctx context.Context) error {
+	for _, service := range []struct {
+		name    string
+		prepare func(context.Context) error
+	}{
+		{"ingest", p.ingest}, {"windower", p.stages(windower.Stage.Run)}, {"scorer", p.scorer},
+		{"decider", p.stages(decider.New(p.PublicURL).Run, casebook.Stage.Run, janitor.Run)},
+		{"console", p.console}, {"notifier", p.notifier}, {"serve", p.extras},
+	} {
+		if p.runs(service.name) {
+			if err := service.prepare(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *process) stages(runs ...func(context.Context, bus.Bus, store.Store) error) func(context.Context) error {
+	return func(context.Context) error {
+		for _, run := range runs {
+			p.parts = append(p.parts, func(r *running) {
+				r.jobs = append(r.jobs, func(ctx context.Context) error { return run(ctx, r, r) })
+			})
+		}
+		return nil
+	}
+}
+
+func authority(s *config.Settings) (*auth.Authority, error) {
+	read, from := auth.ReadOrCreateKey, s.Data
+	if s.TokenKey != "" {
+		read, from = auth.ReadKey, s.TokenKey
+	}
+	key, err := read(from)
+	return auth.NewAuthority(key), err
+}
+
+func (p *process) ingest(ctx context.Context) error {
+	verifier, err := authority(p.Settings)
+	if err == nil && p.JWKS != "" {
+		err = verifier.Trust(ctx, p.JWKS, p.Issuer, false)
+	}
+	settings := ingest.Settings{KeyIdentities: p.KeyIdentities, Origins: p.Origins}
+	for _, network := range p.Proxies {
+		proxy, _ := netip.ParsePrefix(network) // It has been checked.
+		settings.Proxies = append(settings.Proxies, proxy)
+	}
+	p.parts = append(p.parts, func(r *running) {
+		api := ingest.New(desk.New(r, r), verifier, settings)
+		api.Route(r.routes)
+		r.jobs = append(r.jobs, func(ctx context.Context) error { api.Tick(ctx); return nil })
+	})
+	return err
+}
+
+func loadScoring(s *config.Settings) (*typeformer.Model, *evidence.Policy, error) {
+	model, err := typeformer.Load(s.Model)
+	if err != nil {
+		return nil, nil, err
+	}
+	policy, err := evidence.Load(s.Policy, s.Sensitivity, model.ID)
+	if err == nil {
+		policy.Shadow = s.Shadow
+	}
+	return model, policy, err
+}
+
+func liveScorer(s *config.Settings) (stage scorer.Stage, described []any, err error) {
+	model, policy, err := loadScoring(s)
+	if err != nil {
+		return stage, nil, err
+	}
+	if model.Alphabet == keystroke.Identities && !s.KeyIdentities {
+		return stage, nil, errors.New("the model reads key identities, which are the text itself; allow that with --key-identities, at ingest too")
+	}
+	stage, err = scorer.New(model, policy)
+	return stage, []any{"model", model.ID, "policy", policy.ID, "kernels", model.Kernels.Name, "shadow", policy.Shadow}, err
+}
+
+func (p *process) scorer(ctx context.Context) error {
+	stage, described, err := liveScorer(p.Settings)
+	p.parts = append(p.parts, func(*running) { slog.Info("scoring", described...) })
+	return cmp.Or(err, p.stages(stage.Run)(ctx))
+}
+
+func (p *process) console(context.Context) error {
+	signer, err := authority(p.Settings)
+	p.Console.URL = p.PublicURL
+	p.parts = append(p.parts, func(r *running) { console.New(desk.New(r, r), signer, p.Console).Route(r.routes) })
+	return err
+}
+
+func newNotifier(s *config.Settings) (*notifier.Notifier, error) {
+	settings := s.Notifier
+	if settings.CAEPIssuer = cmp.Or(settings.CAEPIssuer, s.PublicURL); len(settings.CAEP) > 0 && len(settings.CAEPKeys) == 0 {
+		settings.CAEPKeys = []string{filepath.Join(s.Data, "caep.key")}
+		if err := auth.CreateOnce(settings.CAEPKeys[0], notifier.NewKey); err != nil {
+			return nil, err
+		}
+	}
+	return notifier.New(settings)
+}
+
+func (p *process) notifier(context.Context) error {
+	if !p.whole && len(p.Notifier.Webhooks)+len(p.Notifier.CAEP) == 0 {
+		return errors.New("the notifier needs --webhook or --caep")
+	}
+	sender, err := newNotifier(p.Settings)
+	p.parts = append(p.parts, func(r *running) {
+		sender.Route(r.routes)
+		r.jobs = append(r.jobs, func(ctx context.Context) error { return sender.Run(ctx, r) })
+	})
+	return err
+}
+
+// extras are what only a whole server has: alerts on standard output, and the demo.
+func (p *process) extras(context.Context) error {
+	signer, err := authority(p.Settings)
+	p.parts = append(p.parts, func(r *running) {
+		r.jobs = append(r.jobs, func(ctx context.Context) error { return feed.Run(ctx, r, os.Stdout) })
+		if !p.demo {
+			return
+		}
+		demo.Route(r.routes, signer)
+		r.jobs = append(r.jobs, func(ctx context.Context) error {
+			slog.Info("demo: try it with your own typing", "page", p.url+"/demo/")
+			return demo.Run(ctx, p.url, signer)
+		})
+	})
+	return err
+}

@@ -1,0 +1,51 @@
+// Package console serves the security team's pages and the routes behind them.
+package console
+
+import (
+	"net/http"
+
+	"keyprint/shared/auth"
+	"keyprint/shared/desk"
+	"keyprint/shared/httpapi"
+	"keyprint/web"
+)
+
+// Server serves the console.
+type Server struct {
+	desk      *desk.Desk
+	authority *auth.Authority
+	login     *login
+}
+
+// New makes a server.
+func New(at *desk.Desk, authority *auth.Authority, settings Settings) *Server {
+	return &Server{at, authority, &login{Settings: settings, authority: authority}}
+}
+
+// Route adds the console to routes.
+func (s *Server) Route(routes *http.ServeMux) {
+	guard := httpapi.Guard{Authority: s.authority, Token: token}
+	staff := func(next httpapi.Guarded) httpapi.Handler { return guard.Allow(next, auth.Analyst, auth.Admin) }
+	admin := func(next httpapi.Guarded) httpapi.Handler { return guard.Allow(next, auth.Admin) }
+	// A cookie is sent with whatever another site makes the browser ask for.
+	sameOrigin := http.NewCrossOriginProtection()
+	sameOrigin.SetDenyHandler(httpapi.Refuse(http.StatusForbidden, "the request came from another site"))
+	for pattern, methods := range map[string]httpapi.Methods{
+		"/v1/findings":                  {http.MethodGet: staff(s.listFindings)},
+		"/v1/findings/{uid}":            {http.MethodGet: staff(s.getFinding)},
+		"/v1/findings/{uid}/verdict":    {http.MethodPost: staff(s.postVerdict)},
+		"/v1/users/{id}/overview":       {http.MethodGet: staff(s.getOverview)},
+		"/v1/users/{id}/sessions/{sid}": {http.MethodGet: staff(s.getTimeline)},
+		"/v1/users/{id}/actions":        {http.MethodPost: admin(s.postAction)},
+		"/v1/audit":                     {http.MethodGet: staff(s.listAudit)},
+		"/console/session": {
+			http.MethodGet: s.login.describe, http.MethodPost: staff(s.login.withToken), http.MethodDelete: s.login.leave,
+		},
+		"/console/login": {http.MethodGet: s.login.begin},
+		callbackPath:     {http.MethodGet: s.login.finish},
+	} {
+		routes.Handle(pattern, sameOrigin.Handler(methods))
+	}
+	routes.Handle("/console/", httpapi.Page("/console", web.Folder("console")))
+	routes.Handle("/{$}", http.RedirectHandler("/console/", http.StatusFound))
+}

@@ -1,0 +1,111 @@
+package console
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"keyprint/schemas"
+	"keyprint/shared/auth"
+	"keyprint/shared/desk"
+	"keyprint/shared/httpapi"
+	"keyprint/shared/store"
+)
+
+const (
+	pageSize = 50
+	maxPage  = 200
+)
+
+// search picks findings, and keeps only as many as its page needs.
+type search struct {
+	user, status string
+	from, to     int64
+	page         int
+
+	Findings []desk.Finding `json:"findings"`
+	// Total is the number that match, and Open that of the open ones among them by risk.
+	Total int            `json:"total"`
+	Open  map[string]int `json:"open"`
+}
+
+func newSearch(r *http.Request) (*search, error) {
+	query := r.URL.Query()
+	s := &search{user: query.Get("user"), status: query.Get("status"), to: math.MaxInt64, Findings: []desk.Finding{}, Open: map[string]int{}}
+	for name, bound := range map[string]*int64{"from": &s.from, "to": &s.to} {
+		if text := query.Get(name); text != "" {
+			at, err := time.Parse(time.RFC3339, text)
+			if err != nil {
+				return nil, httpapi.Refuse(http.StatusBadRequest, "%s must be a time such as 2027-01-31T09:00:00Z", name)
+			}
+			*bound = at.UnixMilli()
+		}
+	}
+	if !slices.Contains([]string{"", "open", "closed", "owner", "takeover"}, s.status) {
+		return nil, httpapi.Refuse(http.StatusBadRequest, "status must be open, closed, owner or takeover")
+	}
+	var err error
+	if s.page, err = strconv.Atoi(cmp.Or(query.Get("page"), "0")); err != nil || s.page < 0 || s.page > maxPage {
+		return nil, httpapi.Refuse(http.StatusBadRequest, "page must be from 0 to %d", maxPage)
+	}
+	return s, nil
+}
+
+func (s *search) add(book *schemas.Casebook) {
+	for _, kept := range book.Cases {
+		found := desk.NewFinding(book.User, kept)
+		if found.Opened < s.from || found.Opened > s.to || s.status != "" && found.Status != s.status {
+			continue
+		}
+		if s.Total++; found.Status == "open" {
+			s.Open[found.Risk]++
+		}
+		s.Findings = append(s.Findings, found)
+	}
+	if len(s.Findings) > 4*(s.page+1)*pageSize {
+		s.rank()
+	}
+}
+
+var urgency = map[string]int{"high": 2, "medium": 1}
+
+func (s *search) rank() {
+	slices.SortFunc(s.Findings, func(a, b desk.Finding) int {
+		return cmp.Or(cmp.Compare(urgency[b.Risk], urgency[a.Risk]), cmp.Compare(b.Opened, a.Opened), cmp.Compare(a.UID, b.UID))
+	})
+	s.Findings = slices.CompactFunc(s.Findings, func(a, b desk.Finding) bool { return a.UID == b.UID })
+	s.Findings = s.Findings[:min(len(s.Findings), (s.page+1)*pageSize)]
+}
+
+func (s *Server) listFindings(w http.ResponseWriter, r *http.Request, _ *auth.Claims) error {
+	found, err := newSearch(r)
+	if err != nil {
+		return err
+	}
+	if found.user != "" {
+		book, err := s.desk.Casebook(r.Context(), found.user)
+		if err != nil {
+			return err
+		}
+		found.add(book)
+	}
+	for partition := 0; found.user == "" && partition < s.desk.Topics.Partitions(); partition++ {
+		if err := store.Each(r.Context(), s.desk.States, store.Casebook, partition, found.add); err != nil {
+			return err
+		}
+	}
+	found.rank()
+	found.Findings = found.Findings[min(len(found.Findings), found.page*pageSize):]
+	return httpapi.Reply(w, http.StatusOK, found)
+}
+
+func (s *Server) getFinding(w http.ResponseWriter, r *http.Request, _ *auth.Claims) error {
+	explanation, err := s.desk.Explain(r.Context(), r.PathValue("uid"))
+	if err != nil {
+		return err
+	}
+	return httpapi.Reply(w, http.StatusOK, explanation)
+}

@@ -1,0 +1,54 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { call } from "../shared/api.ts";
+import { Brand, Failure } from "../shared/parts.tsx";
+
+export interface Visitor {
+  sso: boolean;
+  name?: string;
+  role?: string;
+}
+
+const OUTCOMES: Record<string, string> = {
+  denied: "your account is in none of the groups that may use Keyprint",
+  failed: "the login failed; the console's log has the cause",
+};
+
+const outcome = new URLSearchParams(location.search).get("login");
+// The provider's redirects lose the fragment, which is where an alert's link points.
+if (outcome) history.replaceState(null, "", `./${sessionStorage.getItem("wanted") ?? ""}`);
+
+export function Login({ sso, signedIn }: { sso: boolean; signedIn(visitor: Visitor): void }): JSX.Element {
+  const [failure, setFailure] = useState(OUTCOMES[outcome ?? ""]);
+
+  function submit(event: SubmitEvent): void {
+    event.preventDefault();
+    const token = String(new FormData(event.currentTarget as HTMLFormElement).get("token")).trim();
+    call<Visitor>("session", { method: "POST", token }).then(signedIn, (error) => setFailure(error.message));
+  }
+
+  return (
+    <main class="narrow">
+      <Brand />
+      <form class="card stack" onSubmit={submit}>
+        <h1>Sign in</h1>
+        <Failure of={failure} />
+        {sso ? (
+          <a class="button primary" href="login" onClick={() => sessionStorage.setItem("wanted", location.hash)}>
+            Continue with single sign-on
+          </a>
+        ) : (
+          <>
+            <label>
+              A token from: keyprint token --role admin --user NAME
+              <input name="token" type="password" required autocomplete="off" />
+            </label>
+            <button type="submit" class="primary">
+              Sign in
+            </button>
+          </>
+        )}
+      </form>
+    </main>
+  );
+}
