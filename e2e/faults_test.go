@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"math/rand/v2"
 	"net/http/httptest"
 	"strings"
@@ -101,7 +100,6 @@ func (s faultyShard) Save(ctx context.Context, states map[string]*schemas.Stored
 }
 
 func TestFaultsAndGarbageChangeNoFinding(t *testing.T) {
-	defer slog.SetLogLoggerLevel(slog.SetLogLoggerLevel(slog.LevelError))
 	file, err := embedded.Open(t.TempDir(), 2)
 	require.NoError(t, err)
 	backend := &faulty{Backend: file, random: rand.New(rand.NewPCG(1, 1))}

@@ -26,27 +26,62 @@ import (
 
 type services struct {
 	*distributed.Backend
-	kafka      string
-	flags      []string
-	emptyRedis func()
+	kafka, redis, prefix string
+	flags                []string
+	emptyRedis           func()
 }
 
+// connect makes a deployment of the test's own on the shared Kafka and Redis.
 func connect(t *testing.T) services {
 	broker, url := os.Getenv("TEST_KAFKA"), os.Getenv("TEST_REDIS")
 	require.True(t, broker != "" && url != "", "run these tests through scripts/services")
+	return connectTo(t, broker, url)
+}
+
+func connectTo(t *testing.T, broker, url string) services {
+	prefix := rand.Text()[:8]
 	ctx, cancel := context.WithTimeout(t.Context(), backendtest.Patience)
 	defer cancel()
-	backend, err := distributed.Open(ctx, distributed.Settings{Brokers: []string{broker}, RedisURL: url, Partitions: 4})
+	backend, err := distributed.Open(ctx, distributed.Settings{Brokers: []string{broker}, RedisURL: url, Partitions: 4, Prefix: prefix})
 	require.NoError(t, err)
 	options, err := redis.ParseURL(url)
 	require.NoError(t, err)
 	cache := redis.NewClient(options)
 	t.Cleanup(func() { assert.NoError(t, backend.Close()); assert.NoError(t, cache.Close()) })
-	return services{backend, broker, []string{"--kafka", broker, "--redis", url}, func() { require.NoError(t, cache.FlushAll(t.Context()).Err()) }}
+	return services{backend, broker, url, prefix, []string{"--kafka", broker, "--redis", url, "--topic-prefix", prefix},
+		func() { require.NoError(t, cache.FlushAll(t.Context()).Err()) }}
 }
 
 func (s services) start(t *testing.T, data, command string) *process {
 	return start(t, data, append([]string{command}, s.flags...)...)
+}
+
+func (s services) topic(usual string) string { return strings.Replace(usual, "keyprint", s.prefix, 1) }
+
+func (s services) admin() *kafka.Client { return &kafka.Client{Addr: kafka.TCP(s.kafka)} }
+
+// configure sets a topic's properties, given as names and values by turns.
+func (s services) configure(t *testing.T, topic string, properties ...string) {
+	resource := kafka.IncrementalAlterConfigsRequestResource{ResourceType: kafka.ResourceTypeTopic, ResourceName: s.topic(topic)}
+	for i := 0; i < len(properties); i += 2 {
+		resource.Configs = append(resource.Configs, kafka.IncrementalAlterConfigsRequestConfig{Name: properties[i], Value: properties[i+1]})
+	}
+	answer, err := s.admin().IncrementalAlterConfigs(t.Context(), &kafka.IncrementalAlterConfigsRequest{Resources: []kafka.IncrementalAlterConfigsRequestResource{resource}})
+	require.NoError(t, err)
+	require.NoError(t, answer.Resources[0].Error)
+}
+
+// cleanSoon shortens a topic's timers from days to moments.
+func (s services) cleanSoon(t *testing.T, topic string) {
+	s.configure(t, topic, "segment.ms", "100", "min.compaction.lag.ms", "0", "max.compaction.lag.ms", "100",
+		"delete.retention.ms", "0", "retention.ms", "100", "file.delete.delay.ms", "0")
+}
+
+// alerts are read by a client that shares no code with Keyprint.
+func (s services) alerts(t *testing.T) string {
+	read, err := exec.Command("kcat", "-b", s.kafka, "-C", "-t", s.topic(bus.Alerts), "-e", "-q").Output()
+	require.NoError(t, err)
+	return string(read)
 }
 
 func TestKafkaIsABus(t *testing.T)             { backendtest.Bus(t, connect(t)) }
@@ -60,17 +95,7 @@ func TestKafkaAndRedisAreAStore(t *testing.T) {
 
 func TestALateWriteLosesAfterCompactionToo(t *testing.T) {
 	s, log := connect(t), bus.Partition{Topic: "keyprint.state.scorer"}
-	compactSoon := func(operation kafka.ConfigOperation) {
-		resource := kafka.IncrementalAlterConfigsRequestResource{ResourceType: kafka.ResourceTypeTopic, ResourceName: log.Topic}
-		for name, value := range map[string]string{"segment.ms": "100", "min.compaction.lag.ms": "0", "max.compaction.lag.ms": "100", "delete.retention.ms": "0"} {
-			resource.Configs = append(resource.Configs, kafka.IncrementalAlterConfigsRequestConfig{Name: name, Value: value, ConfigOperation: operation})
-		}
-		_, err := (&kafka.Client{Addr: kafka.TCP(s.kafka)}).IncrementalAlterConfigs(t.Context(),
-			&kafka.IncrementalAlterConfigsRequest{Resources: []kafka.IncrementalAlterConfigsRequestResource{resource}})
-		require.NoError(t, err)
-	}
-	compactSoon(kafka.ConfigOperationSet)
-	defer compactSoon(kafka.ConfigOperationDelete)
+	s.cleanSoon(t, log.Topic)
 	key, filler, shard := rand.Text(), rand.Text(), backendtest.OpenShard(t, s)
 	shard.Save(key, backendtest.State(1, key+" secret"))
 	held := func() (records []bus.Record) {
@@ -100,6 +125,7 @@ func TestAUsersLifeOnKafka(t *testing.T) {
 	s, user := connect(t), rand.Text()
 	api := s.start(t, t.TempDir(), "serve")
 	usersLife(t, api, user)
+	triage(t, api, "triaged")
 	s.emptyRedis()
 	status, _ := api.ask(http.MethodGet, "/v1/sessions/"+user+"-taken", api.admin, nil)
 	assert.Equal(t, http.StatusNotFound, status, "a rebuilt cache does not bring an erased session back")
@@ -107,8 +133,8 @@ func TestAUsersLifeOnKafka(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status, "an emptied cache is never a 404")
 }
 
-// takeovers are the protocol's trials. Unvouched typing changes no profile, so one user serves all
-// of a person's.
+// takeovers are the protocol's trials. One user has all of a person's, so the owner's lead comes
+// again and again, and is taken for a replay.
 func takeovers(t *testing.T, prefix string) *datasets.Corpus {
 	if os.Getenv("TEST_CORPORA") == "" {
 		t.Log("TEST_CORPORA is not set, so the typists are simulated")
@@ -142,9 +168,7 @@ func TestFourProcessesUnderFaultsGiveReplaysFindings(t *testing.T) {
 	sendAll(t, api, trials, s.emptyRedis, decider.crash, scorer.crash, windower.crash, api.crash,
 		func() { s.start(t, data, "scorer"); causes = publishGarbage(t, s, trials.Sessions[0].User) }, s.emptyRedis)
 
-	read, err := exec.Command("kcat", "-b", s.kafka, "-C", "-t", bus.Alerts, "-e", "-q").Output()
-	require.NoError(t, err)
-	assert.Equal(t, want, timeless(t, string(read), prefix))
+	assert.Equal(t, want, timeless(t, s.alerts(t), prefix))
 	t.Logf("%d sessions gave %d alerts", len(trials.Sessions), len(want))
 	awaitDeadLetters(t, s, causes)
 	sameAsReplay(t, trials, want)

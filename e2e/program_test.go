@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"log/slog"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -13,6 +16,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -42,6 +46,7 @@ func TestMain(m *testing.M) {
 	if output, err := exec.Command("go", "build", "-o", program, "../cmd/keyprint").CombinedOutput(); err != nil {
 		log.Panicf("%v: %s", err, output)
 	}
+	slog.SetLogLoggerLevel(slog.LevelError) // The clients' retries are the point of many tests.
 	m.Run()
 }
 
@@ -111,10 +116,11 @@ func start(t *testing.T, data string, arguments ...string) *process {
 	require.NoError(t, err)
 	p := &process{t: t, environment: os.Environ(), arguments: append(arguments, "--data", data), Client: &send.Client{Authority: auth.NewAuthority(key), BatchKeys: 70, HTTP: conforming(t)}}
 	p.admin = strings.TrimSpace(run(t, "token", "--data", data, "--role", "admin", "--user", "root@example.com"))
-	p.launch("127.0.0.1:0")
+	p.launch(loopback + freePort(t))
 	t.Cleanup(func() {
 		if p.kill(); t.Failed() {
-			t.Logf("%s:\n%s", p.arguments[0], p.stderr.String())
+			text := p.stderr.String()
+			t.Logf("%s:\n%s", p.arguments[0], text[max(0, len(text)-2000):])
 		}
 	})
 	eventually(t, "the server to listen", func() bool {
@@ -177,15 +183,20 @@ func (p *process) play(played *datasets.Session) session.Status {
 func simulated(prefix string, users int) *datasets.Corpus {
 	corpus := &datasets.Corpus{}
 	for number := range users {
-		owner, user := simulate.NewTypist(number), fmt.Sprint(prefix, number)
-		for i, keys := range [][]datasets.Key{
-			owner.Type(1000, true), owner.Type(1000, false),
-			datasets.Join(owner.Type(200, false), simulate.NewTypist(number+1).Type(500, false), owner.Type(500, false)),
-		} {
-			corpus.Sessions = append(corpus.Sessions, &datasets.Session{User: user, ID: fmt.Sprint(user, "-", i), Keys: keys})
-		}
+		corpus.Sessions = append(corpus.Sessions, simulatedUser(prefix, number)...)
 	}
 	return corpus
+}
+
+func simulatedUser(prefix string, number int) (sessions []*datasets.Session) {
+	owner, user := simulate.NewTypist(number), fmt.Sprint(prefix, number)
+	for i, keys := range [][]datasets.Key{
+		owner.Type(1000, true), owner.Type(1000, false),
+		datasets.Join(owner.Type(200, false), simulate.NewTypist(number+1).Type(500, false), owner.Type(500, false)),
+	} {
+		sessions = append(sessions, &datasets.Session{User: user, ID: fmt.Sprint(user, "-", i), Keys: keys})
+	}
+	return sessions
 }
 
 func writeFile(t *testing.T, content string) string {
@@ -253,3 +264,22 @@ func (p *process) stop() {
 	require.NoError(p.t, p.command.Process.Signal(syscall.SIGTERM))
 	require.NoError(p.t, p.command.Wait())
 }
+
+var usedPorts sync.Map
+
+// freePort is below the range that the system hands out, so no connection takes it while its server is down.
+func freePort(t *testing.T) string {
+	for range 1000 {
+		port := strconv.Itoa(20000 + rand.IntN(10000))
+		if _, used := usedPorts.LoadOrStore(port, true); !used {
+			if listener, err := net.Listen("tcp", loopback+port); err == nil {
+				require.NoError(t, listener.Close())
+				return port
+			}
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
+}
+
+const loopback = "127.0.0.1:"

@@ -59,8 +59,8 @@ export function FindingPage({ uid }: { uid: string }): JSX.Element {
               session: <a href={path`#/users/${finding.user}/sessions/${finding.session}`}>{finding.session}</a>,
               opened: <When ms={finding.opened} />,
               closed: finding.closure,
-              finding: finding.uid,
-              trace: finding.trace,
+              finding: <code>{finding.uid}</code>,
+              trace: finding.trace && <code>{finding.trace}</code>,
             }}
           >
             <Card title="Verdict">

@@ -102,6 +102,8 @@ export function watchKeyboard(sinkOf: (event: Event) => Sink | undefined, signal
     if (!event.isTrusted) return;
     if (apple && event.code === "CapsLock") return press(event);
     release(event.code, timeOf(event));
+    // A key makes its text before it goes up, unless a soft keyboard reports it only afterwards.
+    if (usualDevice === "keyboard") expectsText = false;
     // macOS sends no keyup for a key that was pressed with Meta.
     if (event.key === "Meta") abandon();
   });

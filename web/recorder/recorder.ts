@@ -131,7 +131,7 @@ export function createRecorder({ token, url, onError = () => {} }: Options): Rec
       return () => {
         const typed = sink.keys.splice(0);
         // Which Shift, and how the field was left, are no part of the text.
-        const keys = typed.filter(({ key }) => /left|right|space|digit|punctuation/.test(key));
+        const keys = typed.filter(({ key }) => /^(left|right|space|digit|punctuation)/.test(key));
         const edited = typed.some(({ key }, i) => key === "backspace" || (/navigation|other/.test(key) && i < typed.length - 1));
         const origin = keys[0]?.press ?? 0;
         const phrase = {
