@@ -3,7 +3,10 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -45,10 +48,11 @@ func TestAFaultIsOneLineOnStandardError(t *testing.T) {
 	for cause, arguments := range map[string][]string{
 		"input.csv: row 2: press_ms": {"replay", bad}, "missing.csv": {"embed", "missing.csv"}, "name a file": {"replay"},
 		"unknown command": {"serv"}, "unknown flag": {"embed", "--nope", bad}, "input.csv": {"embed", "--model", bad, bad},
-		"--protocol must": {"eval", bad}, "no sensitivity": {"replay", "--sensitivity", "paranoid", bad},
+		"--protocol must": {"eval", bad}, "--sensitivity must": {"replay", "--sensitivity", "paranoid", bad},
 		"go together": {"serve", "--kafka", "127.0.0.1:1", "--data", data, "--listen", "127.0.0.1:0"}, "needs --kafka": {"scorer"},
 		"--user and --session": {"token", "--data", data, "--user", "u"}, "analyst or admin": {"token", "--data", data, "--role", "root"},
-		"--train and --test": {"ellipsoid"},
+		"--train and --test": {"ellipsoid"}, "--origins must": {"serve", "--origins", "*"}, "--webhook-secret must": {"serve", "--data", data, "--listen", "127.0.0.1:0", "--webhook", "http://127.0.0.1:1"},
+		"--from is": {"replay", "--kafka", "127.0.0.1:1", "--from", "soon"}, "connection refused": {"export", "--kafka", "127.0.0.1:1"}, "not a whole backup": {"restore", bad},
 	} {
 		stdout, stderr, err := try(arguments...)
 		require.Error(t, err, arguments)
@@ -76,7 +80,19 @@ func TestACalibratedPolicyKeepsToItsBudget(t *testing.T) {
 	assert.LessOrEqual(t, report.Figure("false_alarms_percent"), 5.0)
 	assert.Greater(t, report.Figure("caught_within_300_keys_percent"), 80.0)
 
-	_, stderr, err := try("calibrate", writeCorpus(t, simulated("user", 3)))
+	// The same typing from touch screens calibrates those, and leaves keyboards as they were.
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	touch := writeFile(t, strings.Replace(strings.ReplaceAll(string(content), "\n", ",touch\n"), "touch", "device", 1))
+	_, stderr, err := try("calibrate", "--false-alarms", "5", "--out", policy, touch)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)Expected on a touch screen.*caught_within_300_keys_percent +[\d.]+ +[\d.]+ to`, stderr)
+	for flag, caught := range map[string]bool{"": false, policy: true} {
+		report = decodeLines[eval.Report](t, run(t, "eval", "--protocol", "takeover", "--json", "--policy", flag, touch))[0]
+		assert.Equal(t, caught, report.Figure("caught_within_1000_keys_percent") > 0)
+	}
+
+	_, stderr, err = try("calibrate", writeCorpus(t, simulated("user", 3)))
 	require.Error(t, err)
 	assert.Contains(t, stderr, "calibration needs 40")
 }
@@ -96,4 +112,35 @@ func TestEllipsoidJudgesEachRow(t *testing.T) {
 		judged := decodeLines[struct{ Accepted bool }](t, run(t, "ellipsoid", "--train", train, "--test", test, "--method", method, "--json"))
 		assert.Equal(t, []struct{ Accepted bool }{{true}, {false}}, judged, method)
 	}
+}
+
+func TestAnInterruptLeavesNoFileAndALongRunShowsProgress(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there is no such signal")
+	}
+	folder, stderr := t.TempDir(), &output{}
+	command := exec.Command(program, "replay", "--html", filepath.Join(folder, "report.html"), "-")
+	stdin, err := command.StdinPipe()
+	require.NoError(t, err)
+	defer stdin.Close()
+	command.Stderr = stderr
+	require.NoError(t, command.Start())
+	eventually(t, "progress", func() bool { return strings.Contains(stderr.String(), "reading: 0 rows") })
+	require.NoError(t, command.Process.Signal(os.Interrupt))
+	require.EqualError(t, command.Wait(), "exit status 130")
+	assert.True(t, strings.HasSuffix(stderr.String(), "keyprint: interrupted\n"))
+	left, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	assert.Empty(t, left)
+}
+
+func TestEveryCommandHasExamplesAndCompletes(t *testing.T) {
+	commands := regexp.MustCompile(`(?m)^(\w+)\t`).FindAllStringSubmatch(run(t, "__complete", ""), -1)
+	require.Greater(t, len(commands), 20)
+	for _, command := range commands {
+		if command[1] != "help" && command[1] != "completion" {
+			assert.Contains(t, run(t, command[1], "--help"), "Examples:\n  keyprint "+command[1])
+		}
+	}
+	assert.Contains(t, run(t, "__complete", "replay", "--sensitivity", ""), "relaxed\nbalanced\nstrict\n")
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -172,4 +173,35 @@ func TestFourProcessesUnderFaultsGiveReplaysFindings(t *testing.T) {
 	t.Logf("%d sessions gave %d alerts", len(trials.Sessions), len(want))
 	awaitDeadLetters(t, s, causes)
 	sameAsReplay(t, trials, want)
+}
+
+func (s services) kafkaFlags() []string {
+	return []string{"--kafka", s.kafka, "--topic-prefix", s.prefix}
+}
+
+func TestABackupMovesToMorePartitionsOnKafka(t *testing.T) {
+	s := connect(t)
+	cache, fresh := []string{"--redis", s.redis}, func() []string { return []string{"--kafka", s.kafka, "--topic-prefix", rand.Text()} }
+	t.Run("from Kafka", func(t *testing.T) { moveByBackup(t, s.kafkaFlags(), cache, fresh(), cache) })
+	t.Run("from the embedded file", func(t *testing.T) { moveByBackup(t, nil, nil, fresh(), cache) })
+}
+
+func TestAReplayOfKafkaGivesTheLiveAlertsAndTouchesNothing(t *testing.T) {
+	s := connect(t)
+	live := s.start(t, t.TempDir(), "serve")
+	past := makePast(t, s)
+	past.await(live)
+	live.stop()
+	written := func() (sum int64, groups int) {
+		for _, topic := range append(slices.Clone(bus.Path), bus.Topic{Name: "keyprint.state.scorer"}) {
+			sum += int64(len(backendtest.ReadTopic(t, s, topic.Name)))
+		}
+		listed, err := s.admin().ListGroups(t.Context(), &kafka.ListGroupsRequest{})
+		require.NoError(t, err)
+		return sum, len(listed.Groups)
+	}
+	records, groups := written()
+	past.check(s.alerts(t), live.URL, s.kafkaFlags())
+	recordsAfter, groupsAfter := written()
+	assert.Equal(t, []any{records, groups}, []any{recordsAfter, groupsAfter})
 }

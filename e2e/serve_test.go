@@ -1,14 +1,18 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -157,4 +161,56 @@ func usersLife(t *testing.T, api *process, user string) {
 		status, _ = get(path)
 		assert.Equal(t, http.StatusNotFound, status, path)
 	}
+}
+
+func floats(values []float32) []byte {
+	encoded, _ := binary.Append(nil, binary.LittleEndian, values)
+	return encoded
+}
+
+func countIn(content []byte, traces [][]byte) (count int) {
+	for _, trace := range traces {
+		if bytes.Contains(content, trace) {
+			count++
+		}
+	}
+	return count
+}
+
+// leaveTraces gives a user a profile and a finding with a verdict, and returns bytes that only theirs have.
+func (p *process) leaveTraces(user string) [][]byte {
+	const note = "a note about their hands"
+	enrolment := simulate.NewTypist(5).Type(1000, true)
+	p.play(&datasets.Session{User: user, ID: "their enrolment", Keys: enrolment})
+	taken := p.play(&datasets.Session{User: user, ID: "their work", Keys: simulate.NewTypist(4).Type(500, false)})
+	verdict := "/v1/findings/" + taken.Finding + "/verdict"
+	eventually(p.t, "the verdict", func() bool {
+		return p.status(http.MethodPost, verdict, p.admin, map[string]any{"action": "owner", "note": note}) == http.StatusAccepted
+	})
+	return [][]byte{[]byte(user), []byte(note), floats(datasets.Strokes(enrolment).HoldMs[:8])}
+}
+
+func TestErasureRemovesTheBytesFromTheEmbeddedFile(t *testing.T) {
+	data := t.TempDir()
+	server := start(t, data, "serve")
+	server.takeOver("keep-me")
+	traces := server.leaveTraces("erase-me")
+	server.ask(http.MethodDelete, "/v1/users/erase-me", server.admin, nil)
+	eventually(t, "the erasure", func() bool { return len(get[trail](server, "/v1/audit").Entries) == 2 })
+	server.stop()
+	held := func() int {
+		content, err := os.ReadFile(filepath.Join(data, embedded.FileName))
+		require.NoError(t, err)
+		return countIn(content, traces)
+	}
+	require.Equal(t, len(traces), held())
+
+	file, err := embedded.Open(data, 0)
+	require.NoError(t, err)
+	require.NoError(t, file.Sweep(t.Context(), time.Now().Add(bus.Retention+time.Hour)))
+	require.NoError(t, file.Close())
+	assert.Zero(t, held())
+	server = start(t, data, "serve")
+	assert.Len(t, get[trail](server, "/v1/audit").Entries, 2)
+	assert.Contains(t, run(t, "explain", "--data", data, "--url", server.URL, get[listing](server, "/v1/findings").Findings[0].UID), "the typing changed")
 }

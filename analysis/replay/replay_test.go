@@ -26,7 +26,7 @@ type scene struct {
 	sessions, pages int
 }
 
-func newScene(t *testing.T, enrolKeys int) *scene {
+func newScene(t testing.TB, enrolKeys int) *scene {
 	model, err := typeformer.Load("")
 	require.NoError(t, err)
 	policy, err := evidence.Load(evidence.Calibrated, "", model.ID)

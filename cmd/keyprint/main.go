@@ -96,7 +96,7 @@ func newRoot() *cobra.Command {
 
 // takes gives a command groups of settings, which are checked before it runs.
 func takes(command *cobra.Command, groups ...config.Group) *cobra.Command {
-	check := config.Add(command.Flags(), groups...)
+	check := config.Add(command, groups...)
 	command.PreRunE = func(*cobra.Command, []string) error { return check() }
 	return command
 }

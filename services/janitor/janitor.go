@@ -44,8 +44,14 @@ func Run(ctx context.Context, topics bus.Bus, states store.Store) error {
 	})
 }
 
-// Sweep sends an Expiry for each of a partition's users who has a session, a finding or a profile past its time.
+// Sweep tidies a partition, and sends an Expiry for each of its users who has a session, a finding
+// or a profile past its time.
 func Sweep(ctx context.Context, topics bus.Bus, states store.Store, partition int, now time.Time) error {
+	for _, name := range store.Stages {
+		if err := states.Tidy(ctx, name, partition); err != nil {
+			return err
+		}
+	}
 	due := map[string]bool{}
 	past := func(timeMS int64, life time.Duration) bool { return now.UnixMilli()-timeMS >= life.Milliseconds() }
 	err := store.Each(ctx, states, store.Decider, partition, func(user *schemas.DeciderState) {

@@ -37,6 +37,8 @@ type Store interface {
 	Open(ctx context.Context, stage string, partition int) (Shard, error)
 	// Find returns the states that were saved with an alias.
 	Find(ctx context.Context, stage, alias string) ([]*schemas.StoredState, error)
+	// Tidy sees to it that the bytes of a partition's replaced states go, even if nothing more is saved.
+	Tidy(ctx context.Context, stage string, partition int) error
 	// Check reports whether the store can be reached.
 	Check(ctx context.Context) error
 }

@@ -86,3 +86,26 @@ func BenchmarkEmbed(b *testing.B) {
 		}
 	}
 }
+
+// FuzzModel overwrites a few bytes of the default model's graph, which lies before its weights, and may cut it short.
+func FuzzModel(f *testing.F) {
+	const graphBytes = 130_000
+	f.Add(uint32(0), []byte{}, false)
+	f.Add(uint32(5000), []byte{0xff, 0xff, 0xff, 0x7f}, false)
+	f.Add(uint32(90_000), []byte{1}, true)
+	f.Fuzz(func(t *testing.T, at uint32, patch []byte, cut bool) {
+		file := slices.Clone(DefaultFile)
+		if at >= 1<<31 {
+			at %= uint32(len(file))
+		} else {
+			at %= graphBytes
+		}
+		if copy(file[at:], patch[:min(len(patch), 8)]); cut {
+			file = file[:at]
+		}
+		if model, err := New(file, kernels.Available()[0]); err == nil {
+			window := &schemas.Strokes{Classes: []byte{1, 12, 3}, HoldMs: []float32{80, 5000, 0}, GapMs: []float32{-1, 100, 5000}}
+			require.Len(t, model.Embed(nil, window, window, window, window, window), 5*model.Size)
+		}
+	})
+}

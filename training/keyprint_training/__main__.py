@@ -12,7 +12,8 @@ import torch
 from .corpus import Corpus
 from .export import export
 from .network import TypeFormer
-from .presets import PRESETS, Recipe, Shape
+from .presets import FINE_TUNING, PRESETS, Recipe, Shape
+from .recover import recover
 from .train import train
 
 
@@ -35,6 +36,7 @@ def main() -> None:
     parser.add_argument("corpus", nargs="+", type=Path, help="anything that keyprint reads")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file; its checkpoint lies beside it")
     parser.add_argument("--preset", choices=PRESETS, default="default")
+    parser.add_argument("--from", dest="base", type=Path, help="fine-tune this ONNX file in place of a preset")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change a preset's setting")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int, default=1)
@@ -43,10 +45,13 @@ def main() -> None:
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
 
-    shape, recipe = with_changes(*PRESETS[arguments.preset], arguments.set)
     torch.set_num_threads(arguments.threads)
+    base = recover(arguments.base) if arguments.base else None
+    shape, recipe = with_changes(*((base.shape, FINE_TUNING) if base else PRESETS[arguments.preset]), arguments.set)
+    if base and shape != base.shape:
+        raise SystemExit("--set cannot change the shape of the network that --from names")
     torch.manual_seed(arguments.seed)
-    network = TypeFormer(shape)
+    network = base or TypeFormer(shape)
     corpus = Corpus.read(arguments.keyprint, arguments.corpus, shape.alphabet)
     seconds = train(network, corpus, recipe, arguments.out.with_suffix(".pt"), arguments.bfloat16)
     settings = dataclasses.asdict(shape) | dataclasses.asdict(recipe) | {"seed": arguments.seed}

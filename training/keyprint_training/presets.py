@@ -1,6 +1,6 @@
 """The two presets: the network's sizes and how it is trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -97,3 +97,6 @@ PRESETS: dict[str, tuple[Shape, Recipe]] = {
         ),
     ),
 }
+
+# Short and gentle, so that a few people do not undo what thousands have taught.
+FINE_TUNING = replace(PRESETS["default"][1], steps=600, learning_rate=3e-4, lag_from_step=0)

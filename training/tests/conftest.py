@@ -1,4 +1,5 @@
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -29,3 +30,18 @@ def typing(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "typing.csv"
     path.write_text("\n".join(rows))
     return path
+
+
+@pytest.fixture(scope="session")
+def data(keyprint, typing, tmp_path_factory):
+    """The folder of a server that has had the typing, and has stopped."""
+    folder = tmp_path_factory.mktemp("server")
+    serve = [keyprint, "serve", "--data", folder, "--listen", "127.0.0.1:0", "--shadow"]
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = next(found[1] for line in server.stderr if (found := re.search(r"url=(\S+)", line)))
+            subprocess.run([keyprint, "send", "--data", folder, "--url", url, typing], check=True)
+            (folder / "alert.json").write_text(server.stdout.readline())
+        finally:
+            server.terminate()
+    return folder

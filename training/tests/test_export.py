@@ -16,6 +16,7 @@ from keyprint_training.corpus import INTER_KEY, KEY, Corpus
 from keyprint_training.export import export
 from keyprint_training.network import FEATURES, TypeFormer
 from keyprint_training.presets import PRESETS
+from keyprint_training.recover import recover
 
 SHIPPED = Path(__file__).parents[2] / "shared/typeformer/default.onnx"
 
@@ -59,3 +60,10 @@ def test_the_shipped_model_is_the_default_preset_in_standard_operators(keyprint,
     shape, recipe = PRESETS["default"]
     assert settings == json.loads(json.dumps(dataclasses.asdict(shape) | dataclasses.asdict(recipe) | {"seed": 1}))
     assert_keyprint_matches_onnx_runtime(keyprint, typing, SHIPPED, first_users_windows(keyprint, typing, "classes"))
+
+
+def test_the_shipped_model_can_be_read_back_for_fine_tuning(keyprint, typing):
+    path = Path(__file__).parents[2] / "shared/typeformer/default.onnx"
+    windows = Corpus.read(keyprint, [typing], "classes").features[:400].reshape(8, 50, 5)
+    (want,) = onnxruntime.InferenceSession(path).run(None, {"features": windows.numpy()})
+    torch.testing.assert_close(recover(path).eval()(windows), torch.tensor(want), atol=1e-4, rtol=0)

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
@@ -22,8 +23,22 @@ type setting struct {
 	name  string
 	value any
 	usage string
-	// check, if set, is given each value as text.
-	check func(string) error
+	// rule may be nil.
+	rule rule
+}
+
+// rule is given each of a setting's values as text.
+type rule interface{ check(value string) error }
+
+type requirement func(string) error
+
+func (r requirement) check(value string) error { return r(value) }
+
+// oneOf is also what the shell completes.
+type oneOf []string
+
+func (o oneOf) check(value string) error {
+	return must(slices.Contains(o, value), "must be one of "+strings.Join(o, ", "))
 }
 
 // Group is settings that belong together.
@@ -35,7 +50,8 @@ type Group struct {
 }
 
 // Add makes the groups' flags, and returns what checks them once they are parsed.
-func Add(flags *pflag.FlagSet, groups ...Group) (check func() error) {
+func Add(command *cobra.Command, groups ...Group) (check func() error) {
+	flags := command.Flags()
 	for _, group := range groups {
 		for _, s := range group.settings {
 			switch value := s.value.(type) {
@@ -49,6 +65,9 @@ func Add(flags *pflag.FlagSet, groups ...Group) (check func() error) {
 				flags.BoolVar(value, s.name, *value, s.usage)
 			}
 			flags.Lookup(s.name).Annotations = map[string][]string{groupAnnotation: {group.Title}}
+			if choices, listed := s.rule.(oneOf); listed {
+				_ = command.RegisterFlagCompletionFunc(s.name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+			}
 		}
 	}
 	return func() error {
@@ -68,9 +87,9 @@ func (g Group) validate(flags *pflag.FlagSet) error {
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			values = list.GetSlice()
 		}
-		for i := 0; i < len(values) && s.check != nil && flag.Changed; i++ {
+		for i := 0; i < len(values) && s.rule != nil && flag.Changed; i++ {
 			// The value is not shown, since a URL may hold a secret.
-			if err := s.check(values[i]); err != nil && values[i] != "" {
+			if err := s.rule.check(values[i]); err != nil && values[i] != "" {
 				return fmt.Errorf("--%s %w", s.name, err)
 			}
 		}
@@ -98,43 +117,37 @@ func ReadEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func must(holds bool, requirement string) error {
+func must(holds bool, wording string) error {
 	if holds {
 		return nil
 	}
-	return errors.New(requirement)
+	return errors.New(wording)
 }
 
-func oneOf(choices ...string) func(string) error {
-	return func(value string) error {
-		return must(slices.Contains(choices, value), "must be one of "+strings.Join(choices, ", "))
-	}
-}
-
-func between(least, most int) func(string) error {
+func between(least, most int) requirement {
 	return func(value string) error {
 		number, err := strconv.Atoi(value)
 		return must(err == nil && number >= least && number <= most, fmt.Sprintf("must be from %d to %d", least, most))
 	}
 }
 
-func matching(pattern, requirement string) func(string) error {
-	return func(value string) error { return must(regexp.MustCompile(pattern).MatchString(value), requirement) }
+func matching(pattern, wording string) requirement {
+	return func(value string) error { return must(regexp.MustCompile(pattern).MatchString(value), wording) }
 }
 
-func hostAndPort(value string) error {
+var hostAndPort requirement = func(value string) error {
 	_, _, err := net.SplitHostPort(value)
 	return must(err == nil, "must be HOST:PORT")
 }
 
-func webAddress(value string) error {
+var webAddress requirement = func(value string) error {
 	parsed, err := url.Parse(value)
 	return must(err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "", "must be an http:// or https:// URL")
 }
 
 var origin = matching(`^https?://[a-z0-9.:\[\]-]+$`, "must be a scheme and a host in lower case, such as https://app.example.com, with no path or wildcard")
 
-func network(value string) error {
+var network requirement = func(value string) error {
 	_, err := netip.ParsePrefix(value)
 	return must(err == nil, "must be a network such as 10.0.0.0/8")
 }

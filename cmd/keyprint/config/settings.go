@@ -56,7 +56,7 @@ func (s *Settings) Kafka() Group {
 		{"kafka-ca", &k.Certificates.CA, "a PEM `file` of the authorities to trust, in place of the system's", nil},
 		{"kafka-cert", &k.Certificates.Cert, "a PEM `file` with the certificate for mutual TLS", nil},
 		{"kafka-key", &k.Certificates.Key, "a PEM `file` with its key", nil},
-		{"kafka-sasl", &k.SASL, "plain, scram-sha-256, scram-sha-512 or oauthbearer", oneOf("plain", "scram-sha-256", "scram-sha-512", "oauthbearer")},
+		{"kafka-sasl", &k.SASL, "plain, scram-sha-256, scram-sha-512 or oauthbearer", oneOf{"plain", "scram-sha-256", "scram-sha-512", "oauthbearer"}},
 		{"kafka-user", &k.User, "the SASL user, or the OAuth client's id", nil},
 		{"kafka-password", &k.Password, "its password or client secret; best given as the variable", nil},
 		{"kafka-token-url", &k.TokenURL, "oauthbearer: the `URL` that gives tokens for client credentials", webAddress},
@@ -86,7 +86,7 @@ func (s *Settings) Redis() Group {
 	r := &s.Backend
 	return Group{Title: "Redis", settings: []setting{
 		{"redis", &r.RedisURL, "Redis, as a redis:// or rediss:// `URL`; further Sentinels or nodes follow as ?addr=", nil},
-		{"redis-mode", &r.RedisMode, "single, sentinel or cluster", oneOf("single", "sentinel", "cluster")},
+		{"redis-mode", &r.RedisMode, "single, sentinel or cluster", oneOf{"single", "sentinel", "cluster"}},
 		{"redis-user", &r.RedisUser, "the ACL user", nil},
 		{"redis-password", &r.RedisPassword, "the password; best given as the variable", nil},
 		{"sentinel-password", &r.SentinelPassword, "that of the Sentinels, if they have one", nil},
@@ -106,7 +106,7 @@ func (s *Settings) Scoring() Group {
 	group := s.Embedding()
 	group.settings = append(group.settings,
 		setting{"policy", &s.Policy, "calibrated (the default), distance, uncalibrated, or a file from keyprint calibrate", nil},
-		setting{"sensitivity", &s.Sensitivity, "relaxed, balanced or strict", nil},
+		setting{"sensitivity", &s.Sensitivity, "relaxed, balanced or strict", oneOf{evidence.Relaxed, evidence.Balanced, evidence.Strict}},
 		setting{"shadow", &s.Shadow, "mark findings informational, advise no step-up and notify nobody", nil})
 	return group
 }
@@ -125,8 +125,8 @@ func (s *Settings) Serving() Group {
 		{"tls-cert", &s.TLS.Cert, "a PEM `file` with the certificate for that address, read again when renewed", nil},
 		{"tls-key", &s.TLS.Key, "a PEM `file` with its key", nil},
 		{"metrics-listen", &s.MetricsListen, "an `address` for /metrics, /healthz and /readyz, without TLS", hostAndPort},
-		{"log-format", &s.LogFormat, "text or json", oneOf("text", "json")},
-		{"log-level", &s.LogLevel, "debug, info, warn or error", oneOf("debug", "info", "warn", "error")},
+		{"log-format", &s.LogFormat, "text or json", oneOf{"text", "json"}},
+		{"log-level", &s.LogLevel, "debug, info, warn or error", oneOf{"debug", "info", "warn", "error"}},
 		{"key-identities", &s.KeyIdentities, "keep which key was pressed, and so the text itself, for a model that needs it", nil},
 	}, func() error {
 		return must((s.TLS.Cert == "") == (s.TLS.Key == ""), "--tls-cert and --tls-key go together")
@@ -171,7 +171,7 @@ func (s *Settings) Receivers() Group {
 		{"caep-issuer", &n.CAEPIssuer, "the `URL` that receivers reach the notifier at (default --public-url)", origin},
 		{"caep-audience", &n.CAEPAudience, "the events' aud (default the receiver's URL)", nil},
 		{"caep-token", &n.CAEPToken, "a bearer token for the receivers; best given as the variable", nil},
-		{"caep-subject", &n.SubjectKind, "how a user's id is presented: opaque or email", oneOf("opaque", "email")},
+		{"caep-subject", &n.SubjectKind, "how a user's id is presented: opaque or email", oneOf{"opaque", "email"}},
 	}, func() error {
 		return must(len(n.CAEP) == 0 || cmp.Or(n.CAEPIssuer, s.PublicURL) != "", "--caep needs --caep-issuer or --public-url")
 	}}

@@ -88,7 +88,13 @@ func OpenToRead(ctx context.Context, settings Settings) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.orClose(b.adopt(ctx))
+	existing, err := b.describe(ctx)
+	if _, deployed := existing[deployment.Name]; err == nil && !deployed {
+		err = fmt.Errorf("%s is missing or hidden from this account; is --topic-prefix right?", settings.name(deployment.Name))
+	} else if err == nil {
+		err = b.adopt(ctx)
+	}
+	return b.orClose(err)
 }
 
 func (b *Backend) orClose(err error) (*Backend, error) {

@@ -54,6 +54,12 @@ func (b *Backend) openShard(ctx context.Context, stage string, partition int) (s
 	return s, err
 }
 
+// Tidy implements store.Store. Kafka compacts only closed segments, and closes one only when a record comes.
+func (b *Backend) Tidy(ctx context.Context, stage string, partition int) error {
+	_, err := b.Publish(ctx, bus.Partition{Topic: stateTopic(stage), Number: partition}, []bus.Record{{Key: []byte("tidy")}})
+	return err
+}
+
 // Check implements store.Store.
 func (b *Backend) Check(ctx context.Context) error {
 	_, err := b.End(ctx, bus.Partition{Topic: deployment.Name})

@@ -39,6 +39,9 @@ type Backend struct {
 	// saving makes the comparison of positions and the write that follows it one step.
 	saving sync.Mutex
 
+	// writing keeps commits and sweeps apart.
+	writing sync.Mutex
+
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
 }
@@ -93,17 +96,18 @@ func (b *Backend) pin(ctx context.Context, partitions int, salt store.Salt) erro
 	return store.CheckDeployment(deployment, partitions, salt)
 }
 
-// keepFlushing is the only writer of the file, so a sweep needs no lock against commits.
 func (b *Backend) keepFlushing(ctx context.Context) {
 	sweeps := time.NewTimer(firstSweepCheck)
 	defer sweeps.Stop()
 	for {
 		select {
 		case <-b.file.wake:
-			runtime.Gosched()     // Writers that are ready to run join this commit, which costs no more for it.
+			runtime.Gosched() // Writers that are ready to run join this commit, which costs no more for it.
+			b.writing.Lock()
 			_ = b.file.flush(ctx) // It fails only when closing, and Close tries again.
+			b.writing.Unlock()
 		case <-sweeps.C:
-			if err := b.sweepIfDue(ctx, time.Now()); err != nil {
+			if err := b.Sweep(ctx, time.Now()); err != nil {
 				slog.Error("expired and erased records were not removed", "error", err)
 			}
 			sweeps.Reset(time.Hour)

@@ -70,9 +70,7 @@ func TestASweepRemovesTheBytesOfWhatIsExpiredOrReplaced(t *testing.T) {
 	}))
 	publish(t, b, "still-unread")
 
-	b.stop()
-	b.stopped.Wait()
-	require.NoError(t, b.sweepIfDue(t.Context(), time.Now().Add(bus.Retention+time.Hour)))
+	require.NoError(t, b.Sweep(t.Context(), time.Now().Add(bus.Retention+time.Hour)))
 	content, err := os.ReadFile(filepath.Join(folder, FileName))
 	require.NoError(t, err)
 	assert.False(t, bytes.Contains(content, []byte("erased-profile")) || bytes.Contains(content, []byte("read-and-expired")))

@@ -47,6 +47,9 @@ func (b *Backend) Find(ctx context.Context, stage, alias string) (found []*schem
 	return found, nil
 }
 
+// Tidy implements store.Store. The daily sweep does it all.
+func (b *Backend) Tidy(context.Context, string, int) error { return nil }
+
 // Check implements store.Store.
 func (b *Backend) Check(context.Context) error {
 	b.file.mutex.Lock()

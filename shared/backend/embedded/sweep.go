@@ -25,6 +25,13 @@ const (
 	copyBytes    = 16 << 20
 )
 
+// Sweep does what the daily sweep would at a time, if one is due by then.
+func (b *Backend) Sweep(ctx context.Context, now time.Time) error {
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	return b.sweepIfDue(ctx, now)
+}
+
 // sweepIfDue deletes expired records and rewrites the file, since bbolt leaves deleted bytes in its
 // free pages. Commits wait meanwhile.
 func (b *Backend) sweepIfDue(ctx context.Context, now time.Time) error {
