@@ -33,7 +33,6 @@ func TestOneTraceLeadsFromTheRequestToTheAlertAndPrometheusHasEveryMetric(t *tes
 	s, data, hook, port := connect(t), t.TempDir(), newReceiver(t, 0), freePort(t)
 	for name, value := range map[string]string{
 		"TRACES_SAMPLER": "parentbased_always_on", "BSP_SCHEDULE_DELAY": "100", "METRIC_EXPORT_INTERVAL": "500", "RESOURCE_ATTRIBUTES": "region=north",
-		"EXPORTER_OTLP_METRICS_PROTOCOL": "http/protobuf", "EXPORTER_OTLP_METRICS_ENDPOINT": "http://" + loopback + port + "/api/v1/otlp/v1/metrics",
 	} {
 		t.Setenv("OTEL_"+name, value)
 	}
@@ -46,7 +45,7 @@ func TestOneTraceLeadsFromTheRequestToTheAlertAndPrometheusHasEveryMetric(t *tes
 	}
 	scraping := fmt.Sprintf("{scrape_configs: [{job_name: keyprint, scrape_interval: 500ms, static_configs: [{targets: ['%s']}]}]}", strings.Join(targets, "', '"))
 	prometheus := (&server{}).begin(t, port, "prometheus", "--config.file", writeFile(t, scraping), "--web.listen-address", loopback+port,
-		"--storage.tsdb.path", t.TempDir(), "--web.enable-otlp-receiver")
+		"--storage.tsdb.path", t.TempDir())
 
 	processes["ingest"].takeOver(user)
 	alert := decodeLines[finding.Alert](t, hook.await(t, 1)[0].body)[0]
@@ -66,6 +65,7 @@ func TestOneTraceLeadsFromTheRequestToTheAlertAndPrometheusHasEveryMetric(t *tes
 		return len(path) == 5
 	})
 	assert.Equal(t, []string{"process notifier", "process decider", "process scorer", "process windower", "POST /v1/keystrokes"}, path)
+	eventually(t, "metrics by OTLP", func() bool { return strings.Contains(collector.output.String(), `{"metric":"keyprint.distance"}`) })
 	assert.Contains(t, collector.output.String(), `"region":"north"`)
 	assert.NotContains(t, collector.output.String(), user)
 
@@ -79,7 +79,7 @@ func TestOneTraceLeadsFromTheRequestToTheAlertAndPrometheusHasEveryMetric(t *tes
 	}
 	for _, query := range []string{
 		`keyprint_sessions{job="keyprint", state="high"} == 1`, `sum(keyprint_windows_total{job="keyprint"}) == 30`, `sum(keyprint_dead_letters_total{job="keyprint"}) == 18`,
-		`keyprint_cache_misses_total > 0`, `sum(keyprint_lag{job="keyprint", group="keyprint.scorer"}) == 0`, `sum(keyprint_windows_total{job="keyprint-scorer"}) == 30`,
+		`keyprint_cache_misses_total > 0`, `sum(keyprint_lag{job="keyprint", group="keyprint.scorer"}) == 0`,
 	} {
 		eventually(t, query, func() bool { return holds(query) })
 	}

@@ -962,7 +962,9 @@ type Template struct {
 	Mechanical float32 `protobuf:"fixed32,10,opt,name=mechanical,proto3" json:"mechanical,omitempty"`
 	// Set while this is a further keyboard on trial: the authentication that it is learnt under. Until
 	// its first window, the mean is that of the typing before that authentication.
-	TrialMs       int64 `protobuf:"varint,11,opt,name=trial_ms,json=trialMs,proto3" json:"trial_ms,omitempty"`
+	TrialMs int64 `protobuf:"varint,11,opt,name=trial_ms,json=trialMs,proto3" json:"trial_ms,omitempty"`
+	// The keyboard rests on nothing but the typing being the owner's in all but its holds.
+	Inferred      bool `protobuf:"varint,12,opt,name=inferred,proto3" json:"inferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1072,6 +1074,13 @@ func (x *Template) GetTrialMs() int64 {
 		return x.TrialMs
 	}
 	return 0
+}
+
+func (x *Template) GetInferred() bool {
+	if x != nil {
+		return x.Inferred
+	}
+	return false
 }
 
 // A user's vouched windows on one keyboard or screen, oldest first.
@@ -2746,7 +2755,7 @@ const file_state_proto_rawDesc = "" +
 	"enrolments\x18\x03 \x03(\v2\x16.keyprint.v1.EnrolmentR\n" +
 	"enrolments\x126\n" +
 	"\aphrases\x18\x04 \x03(\v2\x1c.keyprint.v1.PhraseEnrolmentR\aphrases\x12&\n" +
-	"\x0fexempt_until_ms\x18\x05 \x01(\x03R\rexemptUntilMs\"\xcd\x02\n" +
+	"\x0fexempt_until_ms\x18\x05 \x01(\x03R\rexemptUntilMs\"\xe9\x02\n" +
 	"\bTemplate\x12+\n" +
 	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x18\n" +
@@ -2762,7 +2771,8 @@ const file_state_proto_rawDesc = "" +
 	"mechanical\x18\n" +
 	" \x01(\x02R\n" +
 	"mechanical\x12\x19\n" +
-	"\btrial_ms\x18\v \x01(\x03R\atrialMs\"\xe3\x01\n" +
+	"\btrial_ms\x18\v \x01(\x03R\atrialMs\x12\x1a\n" +
+	"\binferred\x18\f \x01(\bR\binferred\"\xe3\x01\n" +
 	"\tEnrolment\x12+\n" +
 	"\x06device\x18\x01 \x01(\x0e2\x13.keyprint.v1.DeviceR\x06device\x127\n" +
 	"\awindows\x18\x02 \x03(\v2\x1d.keyprint.v1.Enrolment.WindowR\awindows\x1ap\n" +

@@ -223,6 +223,17 @@ func TestASecondKeyboardIsLearntAfterAStepUp(t *testing.T) {
 	assert.Equal(t, "high", s.play(laptop.Type(500, false)).State, "and the keyboard is unlearnt")
 }
 
+func TestAKeyboardThatChangesOnlyTheHoldsIsLearntFromAVouchedSession(t *testing.T) {
+	s := newScene(t, 1000)
+	heavy := func(vouched bool) []datasets.Key {
+		return changed(s.owner.Type(600, vouched), func(_ int, k *datasets.Key) { k.Release = k.Press + 2*(k.Release-k.Press) })
+	}
+	require.Equal(t, "high", s.play(heavy(false)).State)
+	assert.Nil(t, s.play(heavy(true)).FirstHighKey)
+	assert.Equal(t, "low", s.play(heavy(false)).State)
+	assert.Equal(t, "low", s.play(s.owner.Type(500, false)).State)
+}
+
 func TestTheHostCanVouchForANewKeyboard(t *testing.T) {
 	s := newScene(t, 1000)
 	for _, record := range s.records(&datasets.Session{User: "u", ID: "new", Keys: s.stranger.Type(600, true)}) {

@@ -36,7 +36,7 @@ type drawing struct {
 
 func newDrawing(title, x, y, caption string) *drawing {
 	d := &drawing{Plot: plot.New(), title: title, caption: caption}
-	d.X.Label.Text, d.Y.Label.Text, d.Legend.Top = x, y, true
+	d.X.Label.Text, d.Y.Label.Text, d.Legend.Top, d.Legend.Padding = x, y, true, 4
 	for _, style := range []*text.Style{&d.X.Label.TextStyle, &d.Y.Label.TextStyle, &d.X.Tick.Label, &d.Y.Tick.Label, &d.Legend.TextStyle} {
 		style.Font.Variant, style.Font.Size = "Sans", 10
 	}
@@ -89,7 +89,9 @@ func tradeOff(detail eval.Detail) (*drawing, error) {
 	}
 	d := newDrawing("Detection error trade-off", "impostors accepted, %", "owners rejected, %",
 		"Each point is one threshold for everyone, with the other people as impostors. Nearer the lower left is better.")
-	deviate := func(percent float64) float64 { return distuv.UnitNormal.Quantile(max(least, min(percent, most)) / 100) }
+	deviate := func(percent float64) float64 {
+		return distuv.UnitNormal.Quantile(max(least/10, min(percent, 99)) / 100)
+	}
 	for _, curve := range detail.Curves {
 		var points plotter.XYs
 		from, to := span(curve.People)

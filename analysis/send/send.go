@@ -142,7 +142,7 @@ func (c *Client) Insist(ctx context.Context, method, path, token string, body an
 		}
 		return err
 	})
-	return status, answer, err
+	return status, answer, cmp.Or(ctx.Err(), err)
 }
 
 // Do makes one request. A body of bytes goes as it is, and any other as JSON.

@@ -60,11 +60,12 @@ func (p Peak) String() string {
 func (s *Side) count(outcome replay.Outcome, verdict schemas.Action_Kind) Peak {
 	reached := outcome.First(schemas.Risk_HIGH)
 	if reached != nil {
-		s.High++
-		if verdict == schemas.Action_TAKEOVER {
+		switch s.High++; verdict {
+		case schemas.Action_TAKEOVER:
 			s.Caught++
-		} else if verdict == schemas.Action_OWNER {
+		case schemas.Action_OWNER:
 			s.Accused++
+		default:
 		}
 	} else if reached = outcome.First(schemas.Risk_MEDIUM); reached == nil {
 		return Peak{}

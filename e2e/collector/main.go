@@ -1,5 +1,5 @@
 // Collector runs the OpenTelemetry Collector's own OTLP receiver for the tests, and prints each span
-// as a JSON line. It is a module of its own, to keep the Collector out of Keyprint's dependencies.
+// and metric as a JSON line. It is a module of its own, to keep the Collector out of Keyprint's dependencies.
 package main
 
 import (
@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/component/componenttest"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/consumer"
+	"go.opentelemetry.io/collector/pdata/pmetric"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/receiver/receivertest"
@@ -31,10 +32,14 @@ func run(ctx context.Context, httpAddress, grpcAddress string) error {
 	config := factory.CreateDefaultConfig()
 	err := confmap.NewFromStringMap(map[string]any{"protocols::http::endpoint": httpAddress, "protocols::grpc::endpoint": grpcAddress}).Unmarshal(config)
 	printer, printerErr := consumer.NewTraces(printSpans)
-	if err = errors.Join(err, printerErr); err != nil {
+	namer, namerErr := consumer.NewMetrics(nameMetrics)
+	settings := receivertest.NewNopSettings(factory.Type())
+	// With one configuration, both signals share one receiver.
+	_, metricsErr := factory.CreateMetrics(ctx, settings, config, namer)
+	if err = errors.Join(err, printerErr, namerErr, metricsErr); err != nil {
 		return err
 	}
-	receiver, err := factory.CreateTraces(ctx, receivertest.NewNopSettings(factory.Type()), config, printer)
+	receiver, err := factory.CreateTraces(ctx, settings, config, printer)
 	if err == nil {
 		err = receiver.Start(ctx, componenttest.NewNopHost())
 	}
@@ -52,6 +57,17 @@ func printSpans(_ context.Context, traces ptrace.Traces) (err error) {
 					"trace": span.TraceID().String(), "id": span.SpanID().String(), "parent": span.ParentSpanID().String(), "name": span.Name(),
 					"attributes": span.Attributes().AsRaw(), "resource": resource.Resource().Attributes().AsRaw(),
 				}))
+			}
+		}
+	}
+	return err
+}
+
+func nameMetrics(_ context.Context, metrics pmetric.Metrics) (err error) {
+	for _, resource := range metrics.ResourceMetrics().All() {
+		for _, scope := range resource.ScopeMetrics().All() {
+			for _, metric := range scope.Metrics().All() {
+				err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(map[string]string{"metric": metric.Name()}))
 			}
 		}
 	}

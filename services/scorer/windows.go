@@ -83,13 +83,15 @@ func (s scorer) enrol(t *turn, window *profile.Window, match *profile.Match, sco
 	t.Changed = true
 	template := profile.First(t.State, window.Device, s.model.ID)
 	if match != nil {
+		profile.InferTrial(t.State, source, window, match, s.model, policy)
 		if joined, completed := profile.Try(t.State, source, window, match); joined {
 			score.Outcome, score.Evidence, score.LearntKeyboard = schemas.Score_NEW_KEYBOARD, 0, completed
 			return
 		}
 		template = match.Template
 	}
-	if !profile.Open(template, nowMS) || score.Outcome == schemas.Score_INCONCLUSIVE && template.Windows >= profile.YoungWindows {
+	if !profile.Open(template, nowMS) || score.Outcome == schemas.Score_INCONCLUSIVE && template.Windows >= profile.YoungWindows ||
+		template.Inferred && !profile.OwnersButForHolds(t.State, window, s.model, policy) {
 		return
 	}
 	if profile.Offer(t.State, template, window, source.Session, score.Evidence, policy, nowMS) {

@@ -62,8 +62,8 @@ func steady(times []float32) bool {
 	return slices.ContainsFunc(times[:len(times)/10+1], func(ms float32) bool { return mostly(times, ms-steadyMS, ms+steadyMS) })
 }
 
-func moments(times []float32) (mean, second, fourth float64) {
-	count := float64(len(times))
+func moments(times []float32) (second, fourth float64) {
+	count, mean := float64(len(times)), 0.0
 	for _, ms := range times {
 		mean += float64(ms) / count
 	}
@@ -71,11 +71,11 @@ func moments(times []float32) (mean, second, fourth float64) {
 		square := (float64(ms) - mean) * (float64(ms) - mean)
 		second, fourth = second+square/count, fourth+square*square/count
 	}
-	return mean, second, fourth
+	return second, fourth
 }
 
 func flat(times []float32) bool {
-	_, second, fourth := moments(times)
+	second, fourth := moments(times)
 	return fourth < flatKurtosis*second*second
 }
 
@@ -102,9 +102,9 @@ func followsKeys(times []float32, pairs []int) bool {
 	}
 	count, groups, within := float64(len(times)), float64(len(byPair)), 0.0
 	for _, pair := range slices.Sorted(maps.Keys(byPair)) {
-		_, variance, _ := moments(byPair[pair])
+		variance, _ := moments(byPair[pair])
 		within += variance * float64(len(byPair[pair]))
 	}
-	_, variance, _ := moments(times)
+	variance, _ := moments(times)
 	return groups > 1 && !steady(times) && (variance*count-within)*(count-groups) > mostRatio*within*(groups-1)
 }

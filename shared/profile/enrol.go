@@ -92,11 +92,15 @@ func Offer(profile *schemas.Profile, template *schemas.Template, window *Window,
 	return true
 }
 
-// anchored reports whether the window passes for the owner's against the young windows alone.
+// anchorOf is the template as its young windows alone make it.
+func anchorOf(profile *schemas.Profile, template *schemas.Template) *schemas.Template {
+	anchor, windows := &schemas.Template{Halting: template.Halting, Rhythm: template.Rhythm}, profile.Enrolments[slices.Index(profile.Templates, template)].Windows
+	derive(anchor, &schemas.Enrolment{Windows: windows[:min(len(windows), YoungWindows)]})
+	return anchor
+}
+
 func anchored(profile *schemas.Profile, template *schemas.Template, window *Window, policy *evidence.Policy) bool {
-	anchor := &schemas.Template{Halting: template.Halting, Rhythm: template.Rhythm}
-	derive(anchor, &schemas.Enrolment{Windows: profile.Enrolments[slices.Index(profile.Templates, template)].Windows[:YoungWindows]})
-	weight, excused := policy.Weigh(Compare(anchor, window))
+	weight, excused := policy.Weigh(Compare(anchorOf(profile, template), window))
 	return weight < 0 && !excused
 }
 
@@ -120,7 +124,7 @@ func Unlearn(profile *schemas.Profile, session string) {
 			continue
 		}
 		old, kept := profile.Templates[i], slices.DeleteFunc(enrolment.Windows, added)
-		profile.Templates[i], enrolment.Windows = &schemas.Template{Device: old.Device, Model: old.Model, TrialMs: old.TrialMs}, kept
+		profile.Templates[i], enrolment.Windows = &schemas.Template{Device: old.Device, Model: old.Model, TrialMs: old.TrialMs, Inferred: old.Inferred}, kept
 		for _, each := range kept {
 			profile.Templates[i].Windows++
 			Blend(profile.Templates[i], new(NewWindow(each.Strokes, old.Device)))

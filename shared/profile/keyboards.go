@@ -1,9 +1,14 @@
 package profile
 
 import (
+	"math"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"keyprint/schemas"
+	"keyprint/shared/evidence"
+	"keyprint/shared/typeformer"
 )
 
 // maxKeyboards of a kind of device are kept: the first, and the latest of the others.
@@ -22,7 +27,7 @@ func trialOf(profile *schemas.Profile, device schemas.Device) *schemas.Template 
 
 // BeginTrial lets the typing under an authentication become a further keyboard. Before is the
 // embedding that it must resemble, or nil if the host has vouched for a new keyboard outright.
-func BeginTrial(profile *schemas.Profile, source *schemas.Source, before []float32, model string) {
+func BeginTrial(profile *schemas.Profile, source *schemas.Source, before []float32, model string) *schemas.Template {
 	var ready, begun bool
 	for _, template := range profile.Templates {
 		if template.Device == source.Device {
@@ -30,15 +35,49 @@ func BeginTrial(profile *schemas.Profile, source *schemas.Source, before []float
 		}
 	}
 	if !ready || begun {
-		return
+		return nil
 	}
 	trial := trialOf(profile, source.Device)
 	if trial == nil {
 		trial = add(profile, &schemas.Template{Device: source.Device, Model: model})
 	}
-	if trial.TrialMs = source.VouchedAtMs; trial.Windows == 0 {
+	if trial.TrialMs, trial.Inferred = source.VouchedAtMs, false; trial.Windows == 0 {
 		trial.Mean = slices.Clone(before)
 	}
+	return trial
+}
+
+// InferTrial begins or ends the trial of a keyboard that nobody has announced. Other keys change
+// how long a person holds them, and little else: it lasts while every vouched window, given the
+// owner's usual holds, is clearly the owner's.
+func InferTrial(profile *schemas.Profile, source *schemas.Source, window *Window, nearest *Match, model *typeformer.Model, policy *evidence.Policy) {
+	const otherHolds = 0.2
+	trial := trialOf(profile, source.Device)
+	inferring, announced := trial.GetInferred(), !trial.GetInferred() && trial.GetTrialMs() == source.VouchedAtMs
+	if announced || !inferring && (nearest.Weight < 0 || math.Abs(nearest.Hold) < otherHolds) {
+		return
+	}
+	if !OwnersButForHolds(profile, window, model, policy) {
+		drop(profile, func(template *schemas.Template) bool { return template == trial && inferring })
+	} else if begun := BeginTrial(profile, source, nil, model.ID); begun != nil {
+		begun.Inferred = true
+	}
+}
+
+// OwnersButForHolds holds a window against the first keyboard's anchor, so that no further one can
+// be a stepping stone to another.
+func OwnersButForHolds(profile *schemas.Profile, window *Window, model *typeformer.Model, policy *evidence.Policy) bool {
+	const clearly = -1
+	first, strokes := First(profile, window.Device, model.ID), proto.CloneOf(window.Strokes)
+	for i, hold := range strokes.HoldMs {
+		if hold > 0 {
+			strokes.HoldMs[i] = hold * first.Rhythm.GetHoldMs() / max(window.Rhythm.HoldMs, 1)
+		}
+	}
+	usual := NewWindow(strokes, window.Device)
+	usual.Embedding = model.Embed(nil, strokes)
+	weight, _ := policy.Weigh(Compare(anchorOf(profile, first), &usual))
+	return weight < clearly
 }
 
 // Try enrols a window in the keyboard that is on trial under its authentication, if it is more like

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 
 	"keyprint/services/console"
 	"keyprint/services/notifier"
@@ -63,7 +64,7 @@ func (s *Settings) Kafka() Group {
 		{"kafka-scopes", &k.Scopes, "oauthbearer: the `scopes` to ask for", nil},
 	}, func() error {
 		return cmp.Or(
-			must((k.SASL == "") == (k.User == "") && (k.SASL == "") == (k.Password == ""), "--kafka-sasl, --kafka-user and --kafka-password go together"),
+			must(k.SASL+k.User+k.Password == "" || !slices.Contains([]string{k.SASL, k.User, k.Password}, ""), "--kafka-sasl, --kafka-user and --kafka-password go together"),
 			must((k.SASL == "oauthbearer") == (k.TokenURL != ""), "--kafka-sasl oauthbearer and --kafka-token-url go together"))
 	}}
 }

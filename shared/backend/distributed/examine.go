@@ -82,11 +82,12 @@ func (b *Backend) examineRedis(ctx context.Context, report *checkup.Report) {
 	ctx, cancel := context.WithTimeout(ctx, checkup.Patience)
 	defer cancel()
 	err := b.redis.Ping(ctx).Err()
-	if redis.IsAuthError(err) {
+	switch {
+	case redis.IsAuthError(err):
 		err = fmt.Errorf("the credentials were refused: %w", err)
-	} else if err != nil {
+	case err != nil:
 		err = fmt.Errorf("it cannot be reached: %w", err)
-	} else {
+	default:
 		// No table is ever at a mark of -1, so this runs the script and writes nothing.
 		err = hashTable{b.redis, "keyprint:doctor"}.advance(ctx, -1, 0, nil)
 	}

@@ -60,15 +60,15 @@ func (h hashTable) read(ctx context.Context, fields []string) (mark int64, value
 
 func (h hashTable) scan(ctx context.Context, visit func(string, []byte) error) error {
 	const fieldsAtOnce = 1000
-	entries := h.client.HScan(ctx, h.key, 0, "", fieldsAtOnce).Iterator()
-	for entries.Next(ctx) {
-		if field := entries.Val(); entries.Next(ctx) {
-			if err := visit(field, []byte(entries.Val())); err != nil {
-				return err
-			}
+	for cursor := uint64(0); ; {
+		entries, next, err := h.client.HScan(ctx, h.key, cursor, "", fieldsAtOnce).Result()
+		for i := 0; i+1 < len(entries) && err == nil; i += 2 {
+			err = visit(entries[i], []byte(entries[i+1]))
+		}
+		if cursor = next; err != nil || cursor == 0 {
+			return err
 		}
 	}
-	return entries.Err()
 }
 
 // memoryTable is a reader's own table.

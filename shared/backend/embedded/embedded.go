@@ -107,8 +107,13 @@ func (b *Backend) keepFlushing(ctx context.Context) {
 			_ = b.file.flush(ctx) // It fails only when closing, and Close tries again.
 			b.writing.Unlock()
 		case <-sweeps.C:
-			if err := b.Sweep(ctx, time.Now()); err != nil {
-				slog.Error("expired and erased records were not removed", "error", err)
+			b.mutex.Lock()
+			serving := len(b.members) > 0 // A replay or a backup leaves the file as it is.
+			b.mutex.Unlock()
+			if serving {
+				if err := b.Sweep(ctx, time.Now()); err != nil {
+					slog.Error("expired and erased records were not removed", "error", err)
+				}
 			}
 			sweeps.Reset(time.Hour)
 		case <-ctx.Done():
