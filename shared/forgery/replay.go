@@ -91,15 +91,22 @@ func sameGaps(known, seen []byte) bool {
 		knownSum, seenSum = knownSum+float32(known[i]), seenSum+float32(seen[i])
 	}
 	tempo := knownSum / max(seenSum, 1)
+	const meanMS = float32(gapStepMS) / excerptKeys
 	var difference, variation float32
-	// Round the median, or one long pause in the same place would make up for everything else.
-	usual := float32(slices.Sorted(slices.Values(known))[excerptKeys/2])
 	for i := range known {
 		difference += abs(float32(known[i]) - tempo*float32(seen[i]))
-		variation += min(abs(float32(known[i])-usual), usual)
 	}
-	const meanMS = float32(gapStepMS) / excerptKeys
-	return variation*meanMS >= leastVariationMS && difference*meanMS <= mostJitterMS && difference <= mostShare*variation
+	if difference*meanMS > mostJitterMS {
+		return false
+	}
+	// Round the median, or one long pause in the same place would make up for everything else.
+	sorted := [excerptKeys]byte(known)
+	slices.Sort(sorted[:])
+	usual := float32(sorted[excerptKeys/2])
+	for _, gap := range known {
+		variation += min(abs(float32(gap)-usual), usual)
+	}
+	return variation*meanMS >= leastVariationMS && difference <= mostShare*variation
 }
 
 func abs(value float32) float32 { return max(value, -value) }
