@@ -88,6 +88,8 @@ func cell(field reflect.Value) string {
 		return *value
 	case *float32, *float64:
 		return strconv.FormatFloat(field.Float(), 'f', -1, field.Type().Bits())
+	case *bool:
+		return strconv.FormatBool(*value)
 	case *time.Time:
 		return value.Format("2006-01-02T15:04:05.000Z07:00")
 	}
